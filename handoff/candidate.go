@@ -1,0 +1,84 @@
+package handoff
+
+// Flag marks a decision that deserves a second look.
+type Flag string
+
+// The flags of a decision.
+const (
+	// OOD means that the task is outside what any skill declares.
+	OOD Flag = "OOD"
+	// VectorAmbiguity means that several different skills are about equally
+	// close to the task in meaning.
+	VectorAmbiguity Flag = "VECTOR_AMBIGUITY"
+	// LowMargin means that the best skill barely beat the next.
+	LowMargin Flag = "LOW_MARGIN"
+)
+
+// Candidate is one agent's skill, scored against a task.
+type Candidate struct {
+	Agent string `json:"agent"`
+	Skill string `json:"skill"`
+	// Score orders the candidates. It is the sum of Features.
+	Score    float64  `json:"score"`
+	Features Features `json:"features"`
+	// Fit is the probability that the skill could do the task at all,
+	// whatever else is on offer.
+	Fit float64 `json:"fit"`
+	// Fits reports whether Fit is high enough for the task to fall through to
+	// this candidate when a better one is refused.
+	Fits bool `json:"fits"`
+	// Confidence is the probability that this is the right skill.
+	Confidence float64 `json:"confidence"`
+	// Words are the words that the task and the card share, strongest first.
+	Words []string `json:"words,omitempty"`
+	// Example is the card's example nearest to the task.
+	Example string `json:"example,omitempty"`
+	// RivalOf names the better-placed agent that offers the same skill.
+	RivalOf string `json:"rival_of,omitempty"`
+	// Rejected says why the candidate was passed over.
+	Rejected string `json:"rejected,omitempty"`
+}
+
+// Features are the weighted shares of a candidate's score.
+type Features struct {
+	// Meaning comes from the sentence vectors.
+	Meaning float64 `json:"meaning"`
+	// Words comes from shared stems and character n-grams.
+	Words float64 `json:"words"`
+	// Tags comes from the task's tags that the skill also carries.
+	Tags float64 `json:"tags,omitempty"`
+	// Learned is what labels and traffic added or took away.
+	Learned float64 `json:"learned,omitempty"`
+}
+
+// Standing is how an agent has been doing. It breaks ties between agents that
+// offer the same skill, and nothing else. The zero value is a healthy agent
+// with no history.
+type Standing struct {
+	// Unavailable agents come last.
+	Unavailable bool `json:"unavailable,omitempty"`
+	// Trust runs from -1 (always fails) through 0 (unknown) to 1.
+	Trust float64 `json:"trust,omitempty"`
+}
+
+// Ranking is the outcome of scoring a task against every skill that its
+// caller may see.
+type Ranking struct {
+	// Candidates are the best five or more, best first, then the best skill of
+	// each further agent that fits. They are listed also on abstention.
+	Candidates []Candidate `json:"candidates"`
+	// Confidence is the probability that the first candidate is right.
+	Confidence float64 `json:"confidence"`
+	// AgentConfidence is the probability that its agent is right, whichever of
+	// its skills that takes.
+	AgentConfidence float64 `json:"agent_confidence"`
+	// Threshold is the AgentConfidence below which the ranking abstains.
+	Threshold float64 `json:"threshold"`
+	Abstain   bool    `json:"abstain,omitempty"`
+	// Margin is the first candidate's lead over the best that is not its rival.
+	Margin float64 `json:"margin"`
+	Flags  []Flag  `json:"flags"`
+	// Uncalibrated means that the confidences are rough, because no constants
+	// or labels exist for the encoder.
+	Uncalibrated bool `json:"uncalibrated,omitempty"`
+}

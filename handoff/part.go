@@ -1,0 +1,94 @@
+package handoff
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"strings"
+)
+
+// Part is one piece of a message or artifact. It holds Data, Bytes or URL if
+// one of them is set, and otherwise Text.
+type Part struct {
+	Text string `json:"text,omitempty"`
+	// Data is a JSON value, kept as written so that no number is rounded.
+	Data json.RawMessage `json:"data,omitempty"`
+	// Bytes is a file's content. An empty file is empty but not nil.
+	Bytes []byte `json:"bytes,omitzero"`
+	// URL points to a file. The hub never fetches it.
+	URL       string   `json:"url,omitempty"`
+	Filename  string   `json:"filename,omitempty"`
+	MediaType string   `json:"media_type,omitempty"`
+	Metadata  Metadata `json:"metadata,omitempty"`
+}
+
+// IsText reports whether p holds text, as opposed to data or a file.
+func (p Part) IsText() bool {
+	return len(p.Data) == 0 && p.Bytes == nil && p.URL == ""
+}
+
+// Size returns the bytes of content in p.
+func (p Part) Size() int {
+	return len(p.Text) + len(p.Data) + len(p.Bytes) + len(p.URL) + len(p.Filename) + len(p.MediaType)
+}
+
+// Metadata is a JSON object. Decoded numbers are [json.Number], so that large
+// integers pass through the hub unchanged.
+type Metadata map[string]any
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (m *Metadata) UnmarshalJSON(data []byte) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	return dec.Decode((*map[string]any)(m))
+}
+
+// Clone returns a shallow copy of m.
+func (m Metadata) Clone() Metadata { return maps.Clone(m) }
+
+// Message is one turn of a task's conversation.
+type Message struct {
+	ID string `json:"id,omitempty"`
+	// FromCaller is false for what the agent, or the hub, said.
+	FromCaller bool     `json:"from_caller,omitempty"`
+	Parts      []Part   `json:"parts"`
+	Metadata   Metadata `json:"metadata,omitempty"`
+	Extensions []string `json:"extensions,omitempty"`
+	References []string `json:"references,omitempty"`
+}
+
+// Text returns the message's text parts, a line each. A nil message has none.
+func (m *Message) Text() string {
+	if m == nil {
+		return ""
+	}
+	return joinText(m.Parts, "\n")
+}
+
+// Artifact is one output of a task.
+type Artifact struct {
+	ID          string   `json:"id"`
+	Name        string   `json:"name,omitempty"`
+	Description string   `json:"description,omitempty"`
+	Parts       []Part   `json:"parts"`
+	Metadata    Metadata `json:"metadata,omitempty"`
+	Extensions  []string `json:"extensions,omitempty"`
+}
+
+// Text returns the artifact's text parts with nothing between them, because
+// agents stream an answer as parts that break anywhere, even inside a word.
+func (a Artifact) Text() string { return joinText(a.Parts, "") }
+
+func joinText(parts []Part, sep string) string {
+	var b strings.Builder
+	for _, p := range parts {
+		if !p.IsText() || p.Text == "" {
+			continue
+		}
+		if b.Len() > 0 {
+			b.WriteString(sep)
+		}
+		b.WriteString(p.Text)
+	}
+	return b.String()
+}

@@ -1,0 +1,84 @@
+// Package dispatch holds the ways to reach an agent, behind one interface.
+package dispatch
+
+import (
+	"context"
+
+	"github.com/baton/baton/handoff"
+)
+
+// Agent is something that can be given work. Its methods are safe for
+// concurrent use, and each returns promptly once ctx ends.
+type Agent interface {
+	// Send delivers req at most once and follows the work, passing what it
+	// learns to emit in order. It returns nil only after emitting a settled
+	// state, and otherwise an [*Error].
+	Send(ctx context.Context, req Request, emit Emit) error
+	// Follow finds work that Send began, perhaps in another process, and
+	// follows it in the same way. It emits only what known does not hold.
+	Follow(ctx context.Context, req Request, known []handoff.Artifact, emit Emit) error
+	// Cancel asks the agent to stop req.Remote's task. It returns nil only if
+	// the agent confirmed.
+	Cancel(ctx context.Context, req Request) error
+}
+
+// Request is one attempt, as the agent gets it.
+type Request struct {
+	// Message is the caller's parts and metadata under the attempt's id. Its
+	// References are the agent's own task ids.
+	Message     handoff.Message
+	Brief       handoff.Brief
+	OutputModes []string
+	// Remote is empty for a first message. It has a Context for a later task
+	// of a conversation, and also a Task for a reply.
+	Remote Remote
+	// UserToken is the caller's own bearer token for the agent. It is sent
+	// only to an agent whose operator opted in.
+	UserToken string
+}
+
+// Remote is an agent's own ids for a piece of work.
+type Remote struct {
+	Task    string
+	Context string
+}
+
+// Update is what one reply or stream event said. An update with no events is
+// a sign of life.
+type Update struct {
+	Remote Remote
+	Events []handoff.Event
+	// Warnings name the repairs made to what the agent sent.
+	Warnings []string
+}
+
+// Emit receives updates. It may block, and an error from it ends the call.
+type Emit func(Update) error
+
+// Outcome is what is known about work that ended in an error.
+type Outcome int
+
+const (
+	// Unknown means that the agent may or may not have done the work.
+	Unknown Outcome = iota
+	// NotDelivered means that the request provably never ran: it never
+	// arrived, or was refused unread.
+	NotDelivered
+	// Failed means that the agent got the request and reported an error.
+	Failed
+)
+
+// Error is an attempt that ended without a settled state from the agent.
+type Error struct {
+	Outcome Outcome
+	// Code is stable, such as "agent_unreachable".
+	Code string
+	// Message gives the cause and the fix. It is shown to callers and stored,
+	// so it holds no secret.
+	Message string
+	// Cause is for errors.Is; it is never shown.
+	Cause error
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Cause }
