@@ -46,6 +46,15 @@ func (m *Metadata) UnmarshalJSON(data []byte) error {
 // Clone returns a shallow copy of m.
 func (m Metadata) Clone() Metadata { return maps.Clone(m) }
 
+// merged adds more to m, which it may change.
+func (m Metadata) merged(more Metadata) Metadata {
+	if m == nil {
+		return more.Clone()
+	}
+	maps.Copy(m, more)
+	return m
+}
+
 // Message is one turn of a task's conversation.
 type Message struct {
 	ID string `json:"id,omitempty"`

@@ -1,0 +1,50 @@
+package handoff
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the stable name of a kind of error. It is itself an error, so that
+// errors.Is(err, NotFound) works.
+type Code string
+
+// The kinds of error that the hub returns.
+const (
+	Invalid         Code = "invalid"
+	TooLarge        Code = "too_large"
+	Unauthenticated Code = "unauthenticated"
+	Forbidden       Code = "forbidden"
+	// NotFound is also the answer for what belongs to another caller.
+	NotFound Code = "not_found"
+	// Conflict means that the request contradicts what the hub already holds.
+	Conflict Code = "conflict"
+	// WrongState means that the task is not in a state that allows the request.
+	WrongState Code = "wrong_state"
+	// Unavailable means that nothing was done, and that a later try may work.
+	Unavailable Code = "unavailable"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Error is a refusal whose message is safe to show to the caller.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Cause is for logs only.
+	Cause error `json:"-"`
+}
+
+// Errorf returns an [*Error] with a formatted message.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Is reports whether target is e's code.
+func (e *Error) Is(target error) bool {
+	code, ok := errors.AsType[Code](target)
+	return ok && code == e.Code
+}

@@ -1,0 +1,50 @@
+package handoff
+
+import "slices"
+
+// Role is a kind of authority.
+type Role string
+
+// The roles that a key can carry.
+const (
+	// RoleAdmin manages the hub and reads every task.
+	RoleAdmin Role = "admin"
+	// RoleCaller sends tasks, reads its own, and may add private agents.
+	RoleCaller Role = "caller"
+	// RoleAgent is a caller that is itself an agent. It may add public agents,
+	// and what it sends counts against the delegation budgets.
+	RoleAgent Role = "agent"
+)
+
+// Principal is who is calling. The zero value is nobody, and is refused.
+type Principal struct {
+	// Name owns tasks, sessions and agents. Keys with one name share them.
+	Name  string `json:"name"`
+	Roles []Role `json:"roles"`
+	// JoinArtifacts gives this caller each artifact whole, for clients that
+	// mangle chunks.
+	JoinArtifacts bool `json:"join_artifacts,omitempty"`
+	// ResumeWaiting treats a message that names only a session as the reply to
+	// that session's one waiting task, for clients that omit the task's id.
+	ResumeWaiting bool `json:"resume_waiting,omitempty"`
+	// UserToken is the caller's own bearer token for agents that are set to
+	// receive it. It is never stored.
+	UserToken string `json:"-"`
+}
+
+// Has reports whether p carries the role.
+func (p Principal) Has(role Role) bool { return slices.Contains(p.Roles, role) }
+
+// Manages reports whether p may read and change what belongs to owner.
+func (p Principal) Manages(owner string) bool {
+	return p.Name != "" && (p.Name == owner || p.Has(RoleAdmin))
+}
+
+// Require returns an error unless p carries the role. The error says that p
+// may not do what.
+func (p Principal) Require(role Role, what string) error {
+	if p.Name == "" || !p.Has(role) {
+		return Errorf(Forbidden, "only a key with the %s role may %s", role, what)
+	}
+	return nil
+}

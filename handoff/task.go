@@ -1,0 +1,156 @@
+package handoff
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Task is a handoff that the hub has accepted, and what has come of it.
+type Task struct {
+	// ID is the hub's id for the task, and for its explanation.
+	ID string `json:"id"`
+	// HandoffID is the caller's own id for it, if there was one.
+	HandoffID string `json:"handoff_id,omitempty"`
+	Session   string `json:"session"`
+	State     State  `json:"state"`
+	// Agent and Skill say who has the task. They are empty if nobody was given
+	// it.
+	Agent      string  `json:"agent,omitempty"`
+	Skill      string  `json:"skill,omitempty"`
+	Confidence float64 `json:"confidence,omitempty"`
+	// Text is the answer: or the question, in a task that waits for one, or the
+	// reason, in a task that was refused or failed.
+	Text string `json:"text"`
+	// Code names what went wrong when the hub, not the agent, settled the task.
+	Code string `json:"code,omitempty"`
+	// Summary is the latest decision in one line.
+	Summary string `json:"summary"`
+
+	Caller string `json:"caller"`
+	// Originator sent the first task of the delegation chain that led here.
+	Originator string `json:"originator"`
+	// Parent is the task whose agent delegated this one.
+	Parent string `json:"parent,omitempty"`
+
+	Attempts []Attempt `json:"attempts,omitempty"`
+	Created  time.Time `json:"created"`
+	// Updated is the time of the latest status.
+	Updated time.Time `json:"updated"`
+	// Seq is the number of the latest event.
+	Seq int `json:"seq"`
+
+	// Status is the message that came with the latest status.
+	Status    *Message   `json:"status,omitempty"`
+	Artifacts []Artifact `json:"artifacts,omitempty"`
+	// History is every message, the caller's and the agent's, oldest first.
+	History []Message `json:"history,omitempty"`
+	// Metadata is what the agent attached to its status events.
+	Metadata Metadata `json:"metadata,omitempty"`
+}
+
+// AttemptState is where one attempt stands.
+type AttemptState string
+
+// The states of an attempt. It moves from queued to sending to running, and
+// may end from any of them.
+const (
+	// AttemptQueued has certainly not been sent.
+	AttemptQueued AttemptState = "queued"
+	// AttemptSending may have been sent, and so is never sent again.
+	AttemptSending AttemptState = "sending"
+	// AttemptRunning is known to the agent under RemoteTask.
+	AttemptRunning AttemptState = "running"
+	// AttemptAnswered ended with the agent's answer, question or refusal.
+	AttemptAnswered AttemptState = "answered"
+	// AttemptNotDelivered provably never ran.
+	AttemptNotDelivered AttemptState = "not-delivered"
+	AttemptFailed       AttemptState = "failed"
+	AttemptUncertain    AttemptState = "uncertain"
+	AttemptCanceled     AttemptState = "canceled"
+)
+
+// Attempt is one message to one agent. It is recorded before it is sent, and
+// sent at most once.
+type Attempt struct {
+	// Number counts a task's attempts from 1.
+	Number    int          `json:"number"`
+	Agent     string       `json:"agent"`
+	Skill     string       `json:"skill,omitempty"`
+	MessageID string       `json:"message_id"`
+	State     AttemptState `json:"state"`
+	// Code and Reason say why the attempt ended without an answer.
+	Code   string `json:"code,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Warnings name the repairs made to what the agent sent.
+	Warnings []string `json:"warnings,omitempty"`
+	// RemoteTask and RemoteSession are the agent's own ids for the work.
+	RemoteTask    string    `json:"remote_task,omitempty"`
+	RemoteSession string    `json:"remote_session,omitempty"`
+	Started       time.Time `json:"started"`
+	Ended         time.Time `json:"ended,omitzero"`
+}
+
+// Step describes t as an earlier step, for [Handoff.Extend].
+func (t Task) Step(summary string) Step {
+	return Step{Task: t.ID, Agent: t.Agent, Skill: t.Skill, Summary: summary, Confidence: t.Confidence}
+}
+
+// With returns t with the content that events add up to: Text, Status,
+// Artifacts, History and Metadata. It takes time linear in the events.
+func (t Task) With(events []Event) Task {
+	t.Status, t.Artifacts, t.History, t.Metadata = nil, nil, nil, nil
+	places := map[string]int{}
+	for _, e := range events {
+		if e.Artifact != nil {
+			t.Artifacts = addArtifact(t.Artifacts, places, e)
+			continue
+		}
+		t.Status = nil
+		if e.Message != nil {
+			t.History = append(t.History, *e.Message)
+			if !e.Message.FromCaller {
+				t.Status = e.Message
+			}
+		}
+		t.Metadata = t.Metadata.merged(e.Metadata)
+	}
+	t.Artifacts = slices.DeleteFunc(t.Artifacts, func(a Artifact) bool { return len(a.Parts) == 0 })
+	t.Text = t.text()
+	return t
+}
+
+func addArtifact(artifacts []Artifact, places map[string]int, e Event) []Artifact {
+	piece := *e.Artifact
+	// Later chunks must not write into the event, which readers share.
+	piece.Parts, piece.Metadata = slices.Clip(piece.Parts), piece.Metadata.Clone()
+	i, known := places[piece.ID]
+	switch {
+	case !known:
+		places[piece.ID] = len(artifacts)
+		return append(artifacts, piece)
+	case e.Append:
+		artifacts[i].Parts = append(artifacts[i].Parts, piece.Parts...)
+		artifacts[i].Metadata = artifacts[i].Metadata.merged(piece.Metadata)
+	default:
+		artifacts[i] = piece
+	}
+	return artifacts
+}
+
+func (t Task) text() string {
+	status := t.Status.Text()
+	if status != "" && t.State.Settled() && t.State != Completed {
+		return status
+	}
+	var texts []string
+	for _, a := range t.Artifacts {
+		if text := a.Text(); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	if len(texts) == 0 && t.State == Completed {
+		return status
+	}
+	return strings.Join(texts, "\n")
+}

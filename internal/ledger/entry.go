@@ -1,0 +1,110 @@
+// Package ledger defines the hub's permanent record, and the views of it:
+// explanations, reports and traces. A view is the same whether its records
+// come from the database or from an exported file.
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/baton/baton/handoff"
+)
+
+// version is the format of the entries that this release writes.
+const version = 1
+
+// Kind says which of an entry's bodies is set.
+type Kind string
+
+// The kinds of entry.
+const (
+	KindDecision Kind = "decision"
+	KindOutcome  Kind = "outcome"
+	KindSignal   Kind = "signal"
+	KindChange   Kind = "change"
+)
+
+// Entry is one immutable fact. It commits with the change that it describes,
+// and holds only digests of what callers and agents said, so that their text
+// can be erased.
+type Entry struct {
+	Version int       `json:"v"`
+	Kind    Kind      `json:"kind"`
+	Time    time.Time `json:"time"`
+	Task    string    `json:"task,omitempty"`
+	Session string    `json:"session,omitempty"`
+	// Caller sent the task, or made the change.
+	Caller     string `json:"caller,omitempty"`
+	Originator string `json:"originator,omitempty"`
+	Parent     string `json:"parent,omitempty"`
+	// Digest is the salted digest of the payload that came with the entry.
+	Digest string `json:"digest,omitempty"`
+
+	Decision *handoff.Decision `json:"decision,omitempty"`
+	Outcome  *Outcome          `json:"outcome,omitempty"`
+	Signal   *handoff.Signal   `json:"signal,omitempty"`
+	Change   *Change           `json:"change,omitempty"`
+	// Attempts are those that began or ended with this entry.
+	Attempts []handoff.Attempt `json:"attempts,omitempty"`
+}
+
+// Outcome is a task coming to rest.
+type Outcome struct {
+	State  handoff.State  `json:"state"`
+	Code   string         `json:"code,omitempty"`
+	Reason string         `json:"reason,omitempty"`
+	Tokens handoff.Tokens `json:"tokens"`
+	// Transcript chains the digests of all the task's payloads so far.
+	Transcript string `json:"transcript"`
+}
+
+// Change is something done to the hub: to an agent, a key or what it learned.
+type Change struct {
+	// Action is a stable name, such as "agent.add".
+	Action  string `json:"action"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Changed returns the entry for a change that who made just now.
+func Changed(who handoff.Principal, now time.Time, c Change) Entry {
+	return Entry{Kind: KindChange, Time: now.UTC(), Caller: who.Name, Change: &c}
+}
+
+// Encode returns the entry's permanent bytes.
+func (e Entry) Encode() ([]byte, error) {
+	e.Version = version
+	return json.Marshal(e)
+}
+
+// Record is an entry as it is stored and exported, with its payload unless
+// that was erased or not asked for.
+type Record struct {
+	// Position is the entry's place in the log, from 1. It is 0 until the
+	// sequencer reaches the entry.
+	Position int64           `json:"position"`
+	Entry    json.RawMessage `json:"entry"`
+	Salt     []byte          `json:"salt,omitempty"`
+	Payload  json.RawMessage `json:"payload,omitempty"`
+}
+
+// Decode returns the record's entry, and its payload if it has one.
+func (r Record) Decode() (Entry, *Payload, error) {
+	var e Entry
+	if err := json.Unmarshal(r.Entry, &e); err != nil {
+		return e, nil, fmt.Errorf("unreadable entry: %w", err)
+	}
+	if e.Version != version {
+		return e, nil, fmt.Errorf("the entry has format %d, and this release reads format %d", e.Version, version)
+	}
+	if len(r.Payload) == 0 {
+		return e, nil, nil
+	}
+	sealed := Sealed{Salt: r.Salt, Body: r.Payload}
+	if sealed.Digest() != e.Digest {
+		return e, nil, fmt.Errorf("the payload of task %s does not match its digest", e.Task)
+	}
+	p, err := sealed.Open()
+	return e, &p, err
+}

@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/baton/baton/handoff"
+)
+
+// Payload is what callers and agents said in one commit of a task.
+type Payload struct {
+	// Handoff is set when the commit took in a caller's message.
+	Handoff *handoff.Handoff `json:"handoff,omitempty"`
+	// Vector is the handoff's, as it was ranked. Encoding differs between
+	// processors and endpoints, and a replay must not.
+	Vector Vector          `json:"vector,omitempty"`
+	Events []handoff.Event `json:"events,omitempty"`
+}
+
+// Sealed is a payload's stored bytes, with the salt that keeps its digest from
+// giving short texts away.
+type Sealed struct {
+	Salt []byte
+	Body []byte
+}
+
+// Seal encodes p under a fresh salt.
+func (p Payload) Seal() (Sealed, error) {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return Sealed{}, err
+	}
+	salt := make([]byte, 16)
+	_, _ = rand.Read(salt) // never fails
+	return Sealed{Salt: salt, Body: body}, nil
+}
+
+// Open decodes the payload.
+func (s Sealed) Open() (Payload, error) {
+	var p Payload
+	if err := json.Unmarshal(s.Body, &p); err != nil {
+		return p, fmt.Errorf("unreadable payload: %w", err)
+	}
+	return p, nil
+}
+
+// Digest returns SHA-256(salt, body) in hex.
+func (s Sealed) Digest() string {
+	h := sha256.New()
+	h.Write(s.Salt)
+	h.Write(s.Body)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// Chain returns the transcript digest that follows from adding one payload's.
+func Chain(transcript, digest string) string {
+	sum := sha256.Sum256([]byte(transcript + digest))
+	return hex.EncodeToString(sum[:])
+}
+
+// Vector is a sentence vector. It is stored as little-endian float32s, which
+// JSON holds as base64.
+type Vector []float32
+
+// Bytes returns the vector's stored form.
+func (v Vector) Bytes() []byte {
+	raw := make([]byte, 0, 4*len(v))
+	for _, x := range v {
+		raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(x))
+	}
+	return raw
+}
+
+// VectorOf reverses [Vector.Bytes].
+func VectorOf(raw []byte) Vector {
+	v := make(Vector, len(raw)/4)
+	for i := range v {
+		v[i] = math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:]))
+	}
+	return v
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (v Vector) MarshalJSON() ([]byte, error) { return json.Marshal(v.Bytes()) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (v *Vector) UnmarshalJSON(data []byte) error {
+	var raw []byte
+	err := json.Unmarshal(data, &raw)
+	*v = VectorOf(raw)
+	return err
+}

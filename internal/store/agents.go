@@ -1,0 +1,50 @@
+package store
+
+import (
+	"context"
+
+	"github.com/baton/baton/internal/ledger"
+)
+
+// AgentRevision is one state of one agent. The fleet gives Record its meaning,
+// and decides who sees it.
+type AgentRevision struct {
+	Revision int64
+	Name     string
+	Record   []byte
+}
+
+func revisionFields(r *AgentRevision) []any { return []any{&r.Revision, &r.Name, &r.Record} }
+
+// AddRevisions stores consecutive revisions with the entries that describe
+// them. It returns [ErrStale] if the first one's number is taken.
+func (s *Store) AddRevisions(ctx context.Context, revisions []AgentRevision, entries []ledger.Entry) error {
+	return s.writeRecorded(ctx, entries, func(q querier) error {
+		for _, r := range revisions {
+			n, err := q.exec(`INSERT INTO agent_revisions (revision, name, record) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`,
+				r.Revision, r.Name, r.Record)
+			if err != nil {
+				return err
+			}
+			if n == 0 {
+				// Numbers have no gaps, so only the first can be taken.
+				return ErrStale
+			}
+		}
+		return nil
+	})
+}
+
+// Revisions returns the latest revision of each agent that changed after one
+// revision and up to another, oldest first.
+func (s *Store) Revisions(ctx context.Context, after, upTo int64) ([]AgentRevision, error) {
+	return list(ctx, s, revisionFields, `SELECT revision, name, record FROM agent_revisions
+		WHERE revision IN (SELECT max(revision) FROM agent_revisions WHERE revision > ? AND revision <= ? GROUP BY name)
+		ORDER BY revision`, after, upTo)
+}
+
+// AgentHistory returns an agent's latest revisions, newest first.
+func (s *Store) AgentHistory(ctx context.Context, name string, limit int) ([]AgentRevision, error) {
+	return list(ctx, s, revisionFields,
+		`SELECT revision, name, record FROM agent_revisions WHERE name = ? ORDER BY revision DESC LIMIT ?`, name, limit)
+}

@@ -1,0 +1,172 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+)
+
+// Task is a task's stored state. Its content is in its payloads.
+type Task struct {
+	handoff.Task
+	// Version counts the task's commits. Each one compares and sets it.
+	Version int64 `json:"version"`
+	// Owner is the hub whose lease covers the attempt under way, and Epoch
+	// counts the times that a hub has taken the task over.
+	Owner string `json:"owner,omitempty"`
+	Epoch int    `json:"epoch,omitempty"`
+
+	// Tree is the budget that a delegated task counts against: its root task,
+	// or its sender if it is unlinked.
+	Tree string `json:"tree,omitempty"`
+	// Chain is the agents that delegated down to the task.
+	Chain []string `json:"chain,omitempty"`
+	// Fingerprint is equal for delegations that ask the same of the same agent.
+	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// Fallbacks are the candidates that a retry may still move to.
+	Fallbacks []handoff.Candidate `json:"fallbacks,omitempty"`
+	// ReviewFunc records that the handoff had a review condition written in Go,
+	// which a restart loses.
+	ReviewFunc bool `json:"review_func,omitempty"`
+	// Push lists where the task's events are sent.
+	Push []Push `json:"push,omitempty"`
+
+	Tokens     handoff.Tokens `json:"tokens,omitzero"`
+	Transcript string         `json:"transcript,omitempty"`
+}
+
+// Push is a caller's webhook for one task.
+type Push struct {
+	ID    string `json:"id"`
+	URL   string `json:"url"`
+	Token string `json:"token,omitempty"`
+	// Scheme and Credentials make up the Authorization header.
+	Scheme      string `json:"scheme,omitempty"`
+	Credentials string `json:"credentials,omitempty"`
+	// Protocol is the A2A version in which the webhook is spoken to.
+	Protocol string `json:"protocol,omitempty"`
+}
+
+// Claim reserves one of a caller's message ids.
+type Claim struct {
+	ID string
+	// Digest is equal for equal content.
+	Digest string
+}
+
+// Repeat is the error for a message id that its caller has used before.
+type Repeat struct {
+	Task   string
+	Digest string
+}
+
+func (r *Repeat) Error() string { return "the message id belongs to task " + r.Task }
+
+// Commit is one step of a task, written whole or not at all.
+type Commit struct {
+	// Task replaces the row whose Version is one less. Version 1 is new.
+	Task    Task
+	Claim   *Claim
+	Payload *ledger.Sealed
+	// Entries that have a Digest are linked to Payload.
+	Entries []ledger.Entry
+	Outbox  []Delivery
+}
+
+// Commit writes c durably. It returns [ErrStale] if the task has moved on, and
+// a [*Repeat] if the claim is taken.
+func (s *Store) Commit(ctx context.Context, who handoff.Principal, c Commit) error {
+	t := &c.Task
+	if !who.Manages(t.Caller) {
+		return taskNotFound(t.ID)
+	}
+	record, err := json.Marshal(t)
+	if err != nil {
+		return fmt.Errorf("encoding task %s: %w", t.ID, err)
+	}
+	entries, err := encodeEntries(c.Entries)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, func(q querier) error {
+		if err := claim(q, t, c.Claim); err != nil {
+			return err
+		}
+		if err := putTask(q, t, record, c.Claim); err != nil {
+			return err
+		}
+		if p := c.Payload; p != nil {
+			_, err := q.exec(`INSERT INTO payloads (task, version, salt, body) VALUES (?, ?, ?, ?)`, t.ID, t.Version, p.Salt, p.Body)
+			if err != nil {
+				return err
+			}
+		}
+		if err := entries.insert(q, t.Version); err != nil {
+			return err
+		}
+		return enqueue(q, c.Outbox)
+	})
+}
+
+func claim(q querier, t *Task, c *Claim) error {
+	if c == nil {
+		return nil
+	}
+	n, err := q.exec(`INSERT INTO messages (caller, id, task, digest) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		t.Caller, c.ID, t.ID, c.Digest)
+	if err != nil || n == 1 {
+		return err
+	}
+	earlier, err := claimed(q, t.Caller, c.ID)
+	if err != nil {
+		return err
+	}
+	if earlier == nil {
+		return ErrStale
+	}
+	return earlier
+}
+
+func claimed(q querier, caller, id string) (*Repeat, error) {
+	found, err := all(q, func(r *Repeat) []any { return []any{&r.Task, &r.Digest} },
+		`SELECT task, digest FROM messages WHERE caller = ? AND id = ?`, caller, id)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+// Claimed returns what who sent under the message id, or nil.
+func (s *Store) Claimed(ctx context.Context, who handoff.Principal, id string) (earlier *Repeat, err error) {
+	err = s.read(ctx, func(q querier) (err error) {
+		earlier, err = claimed(q, who.Name, id)
+		return err
+	})
+	return earlier, err
+}
+
+func putTask(q querier, t *Task, record []byte, c *Claim) error {
+	if t.Version == 1 {
+		_, err := q.exec(`INSERT INTO tasks (id, version, caller, session, state, agent, owner, updated, parent, tree, fingerprint, record)
+			VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			t.ID, t.Caller, t.Session, string(t.State), t.Agent, t.Owner, t.Updated.UnixMicro(),
+			nullIfEmpty(t.Parent), nullIfEmpty(t.Tree), nullIfEmpty(t.Fingerprint), record)
+		return err
+	}
+	n, err := q.exec(`UPDATE tasks SET version = ?, state = ?, agent = ?, owner = ?, updated = ?, record = ? WHERE id = ? AND version = ?`,
+		t.Version, string(t.State), t.Agent, t.Owner, t.Updated.UnixMicro(), record, t.ID, t.Version-1)
+	if err != nil || n == 1 {
+		return err
+	}
+	if c != nil {
+		// The transaction goes on for other commits, so the claim is undone here.
+		if _, err := q.exec(`DELETE FROM messages WHERE caller = ? AND id = ?`, t.Caller, c.ID); err != nil {
+			return err
+		}
+	}
+	return ErrStale
+}

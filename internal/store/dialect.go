@@ -1,0 +1,58 @@
+package store
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+)
+
+// dialect is all that differs between the two databases.
+type dialect struct {
+	goose goose.Dialect
+	// types fills in the migrations' placeholders.
+	types *strings.Replacer
+	begin string
+}
+
+var (
+	sqlite = dialect{
+		goose: goose.DialectSQLite3,
+		types: strings.NewReplacer("{bytes}", "BLOB", "{serial}", "INTEGER PRIMARY KEY", "{clustered}", "WITHOUT ROWID"),
+		begin: "BEGIN IMMEDIATE",
+	}
+	postgres = dialect{
+		goose: goose.DialectPostgres,
+		types: strings.NewReplacer("{bytes}", "BYTEA", "{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "{clustered}", ""),
+		begin: "BEGIN",
+	}
+)
+
+// spell rewrites a query's question marks as the dialect's placeholders.
+func (d dialect) spell(query string) string {
+	if d.goose != goose.DialectPostgres {
+		return query
+	}
+	var b strings.Builder
+	for i, piece := range strings.Split(query, "?") {
+		if i > 0 {
+			b.WriteString("$" + strconv.Itoa(i))
+		}
+		b.WriteString(piece)
+	}
+	return b.String()
+}
+
+// admit replaces what PostgreSQL refuses in text. Nothing stored holds such
+// bytes, so a look-up by them should find nothing instead of failing.
+func (d dialect) admit(args []any) []any {
+	if d.goose != goose.DialectPostgres {
+		return args
+	}
+	for i, arg := range args {
+		if text, ok := arg.(string); ok {
+			args[i] = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+		}
+	}
+	return args
+}

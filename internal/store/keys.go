@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+)
+
+// Key is an API key, without its secret.
+type Key struct {
+	ID string `json:"id"`
+	handoff.Principal
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Revoked time.Time `json:"revoked,omitzero"`
+}
+
+// AddKey stores a key under the hash of its secret, unless one is there.
+func (s *Store) AddKey(ctx context.Context, hash string, key Key, entry ledger.Entry) error {
+	return s.putKey(ctx, key, entry, `INSERT INTO api_keys (record, id, hash) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, key.ID, hash)
+}
+
+// UpdateKey replaces a key's record.
+func (s *Store) UpdateKey(ctx context.Context, key Key, entry ledger.Entry) error {
+	return s.putKey(ctx, key, entry, `UPDATE api_keys SET record = ? WHERE id = ?`, key.ID)
+}
+
+func (s *Store) putKey(ctx context.Context, key Key, entry ledger.Entry, query string, args ...any) error {
+	record, err := json.Marshal(key)
+	if err != nil {
+		return err
+	}
+	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		n, err := q.exec(query, append([]any{record}, args...)...)
+		if err == nil && n == 0 {
+			return ErrStale
+		}
+		return err
+	})
+}
+
+// KeyByHash returns the key whose secret has the hash, or nil.
+func (s *Store) KeyByHash(ctx context.Context, hash string) (*Key, error) {
+	found, err := records[Key](ctx, s, `SELECT record FROM api_keys WHERE hash = ?`, hash)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+// Keys returns every key.
+func (s *Store) Keys(ctx context.Context, who handoff.Principal) ([]Key, error) {
+	if err := who.Require(handoff.RoleAdmin, "manage keys"); err != nil {
+		return nil, err
+	}
+	return records[Key](ctx, s, `SELECT record FROM api_keys ORDER BY id`)
+}

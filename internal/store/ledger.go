@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+)
+
+// encodedEntries are entries made ready outside the writer, which has no time
+// to spare.
+type encodedEntries []encodedEntry
+
+type encodedEntry struct {
+	task       string
+	hasPayload bool
+	body       []byte
+}
+
+func encodeEntries(entries []ledger.Entry) (encodedEntries, error) {
+	encoded := make(encodedEntries, len(entries))
+	for i, e := range entries {
+		body, err := e.Encode()
+		if err != nil {
+			return nil, fmt.Errorf("encoding a ledger entry: %w", err)
+		}
+		encoded[i] = encodedEntry{e.Task, e.Digest != "", body}
+	}
+	return encoded, nil
+}
+
+func (entries encodedEntries) insert(q querier, payloadVersion int64) error {
+	for _, e := range entries {
+		var payload any
+		if e.hasPayload {
+			payload = payloadVersion
+		}
+		if _, err := q.exec(`INSERT INTO ledger (task, payload, body) VALUES (?, ?, ?)`, e.task, payload, e.body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeRecorded runs op and adds the entries that describe it, atomically.
+func (s *Store) writeRecorded(ctx context.Context, entries []ledger.Entry, op func(querier) error) error {
+	encoded, err := encodeEntries(entries)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, func(q querier) error {
+		if err := op(q); err != nil {
+			return err
+		}
+		return encoded.insert(q, 0)
+	})
+}
+
+// sequenceBatch keeps the sequencer from holding up the commits beside it.
+const sequenceBatch = 500
+
+// Sequence gives positions to the entries that have none. Entries commit in
+// any order on a shared database, so only a position promises a reader that
+// nothing will appear before it.
+func (s *Store) Sequence(ctx context.Context) error {
+	for {
+		waiting, err := list[int64](ctx, s, nil, `SELECT id FROM ledger WHERE position IS NULL LIMIT 1`)
+		if err != nil || len(waiting) == 0 {
+			return err
+		}
+		var n int64
+		err = s.write(ctx, func(q querier) (err error) {
+			// The row's lock is the sequencer's lease, held until the commit.
+			if _, err := q.exec(`UPDATE settings SET value = value WHERE name = 'sequencer'`); err != nil {
+				return err
+			}
+			var last int64
+			if err := one(q, &last, `SELECT coalesce(max(position), 0) FROM ledger`); err != nil {
+				return err
+			}
+			n, err = q.exec(`UPDATE ledger SET position = ? + next.place
+				FROM (SELECT id, row_number() OVER (ORDER BY id) AS place
+					FROM (SELECT id FROM ledger WHERE position IS NULL ORDER BY position, id LIMIT ?) waiting) next
+				WHERE ledger.id = next.id`, last, sequenceBatch)
+			return err
+		})
+		if err != nil || n < sequenceBatch {
+			return err
+		}
+	}
+}
+
+func selectRecords(payloads bool) string {
+	if !payloads {
+		return `SELECT coalesce(position, 0), ledger.body, NULL, NULL FROM ledger`
+	}
+	return `SELECT coalesce(position, 0), ledger.body, payloads.salt, payloads.body FROM ledger
+		LEFT JOIN payloads ON payloads.task = ledger.task AND payloads.version = ledger.payload`
+}
+
+func recordFields(r *ledger.Record) []any {
+	return []any{&r.Position, (*[]byte)(&r.Entry), &r.Salt, (*[]byte)(&r.Payload)}
+}
+
+// Records returns up to limit records that follow a position, in order.
+func (s *Store) Records(ctx context.Context, who handoff.Principal, after int64, limit int, payloads bool) ([]ledger.Record, error) {
+	if err := who.Require(handoff.RoleAdmin, "export the ledger"); err != nil {
+		return nil, err
+	}
+	return list(ctx, s, recordFields, selectRecords(payloads)+` WHERE position > ? ORDER BY position LIMIT ?`, after, limit)
+}
+
+// Entries passes each entry of the tasks to visit, with its payload if that was
+// asked for and still exists. Each task's entries come in order.
+func (s *Store) Entries(ctx context.Context, who handoff.Principal, tasks []string, payloads bool, visit func(ledger.Entry, *ledger.Payload)) error {
+	// A payload can be large, so few are held at a time.
+	for some := range slices.Chunk(tasks, 16) {
+		w := &where{}
+		in(w, "ledger.task", some)
+		found, err := list(ctx, s, recordFields, selectRecords(payloads)+w.String()+` ORDER BY ledger.id`, w.args...)
+		if err != nil {
+			return err
+		}
+		for _, r := range found {
+			entry, payload, err := r.Decode()
+			if err != nil {
+				return failure("read", err)
+			}
+			if who.Manages(entry.Caller) {
+				visit(entry, payload)
+			}
+		}
+	}
+	return nil
+}

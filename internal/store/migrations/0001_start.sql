@@ -1,0 +1,91 @@
+-- Times are microseconds since 1970. A record is JSON; the columns beside it
+-- are copies of the fields that queries select by.
+
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value {bytes} NOT NULL
+);
+
+CREATE TABLE leases (
+    hub     TEXT PRIMARY KEY,
+    expires BIGINT NOT NULL
+);
+
+CREATE TABLE api_keys (
+    id     TEXT PRIMARY KEY,
+    hash   TEXT NOT NULL UNIQUE,
+    record {bytes} NOT NULL
+);
+
+-- The fleet at revision R is each name's latest row up to R.
+CREATE TABLE agent_revisions (
+    revision BIGINT PRIMARY KEY,
+    name     TEXT NOT NULL,
+    record   {bytes} NOT NULL
+);
+CREATE INDEX agent_revisions_by_name ON agent_revisions (name, revision);
+
+-- The key is a digest of the encoder's id and the text.
+CREATE TABLE vectors (
+    id     TEXT PRIMARY KEY,
+    vector {bytes} NOT NULL
+);
+
+CREATE TABLE tasks (
+    id          TEXT PRIMARY KEY,
+    version     BIGINT NOT NULL,
+    caller      TEXT NOT NULL,
+    session     TEXT NOT NULL,
+    state       TEXT NOT NULL,
+    agent       TEXT NOT NULL,
+    owner       TEXT NOT NULL,
+    updated     BIGINT NOT NULL,
+    -- These three are null unless the task was delegated.
+    parent      TEXT,
+    tree        TEXT,
+    fingerprint TEXT,
+    record      {bytes} NOT NULL
+);
+CREATE INDEX tasks_by_time ON tasks (updated, id);
+CREATE INDEX tasks_by_caller ON tasks (caller, updated, id);
+CREATE INDEX tasks_by_session ON tasks (session);
+CREATE INDEX tasks_by_state ON tasks (state, updated, id) WHERE state <> 'completed';
+CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
+CREATE INDEX tasks_by_tree ON tasks (tree, updated) WHERE tree IS NOT NULL;
+
+CREATE TABLE messages (
+    caller TEXT NOT NULL,
+    id     TEXT NOT NULL,
+    task   TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (caller, id)
+) {clustered};
+
+CREATE TABLE payloads (
+    task    TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    salt    {bytes} NOT NULL,
+    body    {bytes} NOT NULL,
+    PRIMARY KEY (task, version)
+);
+
+-- The id only names a row. The sequencer gives the order, in position.
+CREATE TABLE ledger (
+    id       {serial},
+    position BIGINT,
+    task     TEXT NOT NULL,
+    payload  BIGINT,
+    body     {bytes} NOT NULL
+);
+CREATE INDEX ledger_by_task ON ledger (task);
+CREATE UNIQUE INDEX ledger_by_position ON ledger (position);
+
+CREATE TABLE outbox (
+    id      {serial},
+    queue   TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    due     BIGINT NOT NULL,
+    tries   BIGINT NOT NULL,
+    body    {bytes} NOT NULL
+);
+CREATE INDEX outbox_by_queue ON outbox (queue, id, due);

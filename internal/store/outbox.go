@@ -1,0 +1,47 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Delivery is one request that a webhook is owed.
+type Delivery struct {
+	ID int64
+	// Queue names the receiver. A queue's deliveries go out in order.
+	Queue string
+	// Created is in microseconds since 1970.
+	Created int64
+	Tries   int
+	Body    []byte
+}
+
+func enqueue(q querier, deliveries []Delivery) error {
+	for _, d := range deliveries {
+		if _, err := q.exec(`INSERT INTO outbox (queue, created, due, tries, body) VALUES (?, ?, 0, 0, ?)`, d.Queue, d.Created, d.Body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DueQueues returns the queues that hold something and are not backing off.
+func (s *Store) DueQueues(ctx context.Context, now time.Time) ([]string, error) {
+	return list[string](ctx, s, nil, `SELECT queue FROM outbox GROUP BY queue HAVING max(due) <= ?`, now.UnixMicro())
+}
+
+// Deliveries returns the head of a queue.
+func (s *Store) Deliveries(ctx context.Context, queue string, limit int) ([]Delivery, error) {
+	return list(ctx, s, func(d *Delivery) []any { return []any{&d.ID, &d.Queue, &d.Created, &d.Tries, &d.Body} },
+		`SELECT id, queue, created, tries, body FROM outbox WHERE queue = ? ORDER BY id LIMIT ?`, queue, limit)
+}
+
+// Postpone counts a failed try, and holds the delivery's queue until due.
+func (s *Store) Postpone(ctx context.Context, d Delivery, due time.Time) error {
+	return s.run(ctx, `UPDATE outbox SET tries = tries + 1, due = ? WHERE id = ?`, due.UnixMicro(), d.ID)
+}
+
+// Dequeue removes a delivery that was made or given up.
+func (s *Store) Dequeue(ctx context.Context, d Delivery) error {
+	return s.run(ctx, `DELETE FROM outbox WHERE id = ?`, d.ID)
+}

@@ -1,0 +1,202 @@
+// Package store keeps everything that the hub must not lose, in SQLite or
+// PostgreSQL. Both run the same queries.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	_ "modernc.org/sqlite" // the "sqlite" driver
+
+	"github.com/baton/baton/handoff"
+)
+
+// System is the hub acting for itself, as in recovery.
+var System = handoff.Principal{Name: "baton", Roles: []handoff.Role{handoff.RoleAdmin}}
+
+// ErrStale means that someone else changed the row first. Nothing was written.
+var ErrStale = errors.New("the record was changed by someone else")
+
+// Store is an open database. It is safe for concurrent use.
+type Store struct {
+	db      *sql.DB
+	dialect dialect
+	writer  *writer
+	// private is set for a database in memory, which only the writer's
+	// connection can see.
+	private bool
+	folder  *flock.Flock
+	secret  []byte
+}
+
+// Open opens the PostgreSQL database at databaseURL or, without one, a SQLite
+// file in dir or, without that, a database in memory.
+func Open(ctx context.Context, dir, databaseURL string) (*Store, error) {
+	s := &Store{dialect: sqlite}
+	place, err := s.connect(dir, databaseURL)
+	if err == nil {
+		err = s.prepare(ctx)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("cannot open %s: %w", place, err)
+	}
+	return s, nil
+}
+
+func (s *Store) connect(dir, databaseURL string) (place string, err error) {
+	switch {
+	case databaseURL != "":
+		s.dialect = postgres
+		// The parser's errors can quote the password.
+		config, err := pgx.ParseConfig(databaseURL)
+		if err != nil || !strings.HasPrefix(databaseURL, "postgres") {
+			return "the database", errors.New("its URL should look like postgres://USER:PASSWORD@HOST:5432/NAME; leave it out to use SQLite")
+		}
+		if config.ConnectTimeout == 0 {
+			config.ConnectTimeout = statementTimeout
+		}
+		s.db = stdlib.OpenDB(*config)
+		place = fmt.Sprintf("PostgreSQL at %s:%d", config.Host, config.Port)
+	case dir != "":
+		place = filepath.Join(dir, "baton.db")
+		if err := s.openFile(place); err != nil {
+			return place, err
+		}
+	default:
+		place, s.private = "a database in memory", true
+		if s.db, err = sql.Open("sqlite", ":memory:"); err == nil {
+			s.db.SetMaxOpenConns(1)
+		}
+		return place, err
+	}
+	s.db.SetMaxOpenConns(connections)
+	s.db.SetMaxIdleConns(connections)
+	return place, nil
+}
+
+// connections is one writer and the readers.
+const connections = 9
+
+func (s *Store) openFile(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	s.folder = flock.New(path + ".lock")
+	if locked, err := s.folder.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.New("another hub is using it: stop that hub, or give this one another data folder")
+	}
+	// SQLite would make the file readable by all, and gives its journal the
+	// same mode.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	settings := url.Values{"_pragma": {
+		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)",
+		"wal_autocheckpoint(4000)", "journal_size_limit(67108864)", "cache_size(-8000)",
+	}}
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
+	s.db, err = sql.Open("sqlite", name.String())
+	return err
+}
+
+func (s *Store) prepare(ctx context.Context) error {
+	if err := s.db.PingContext(ctx); err != nil {
+		return err
+	}
+	if err := migrate(ctx, s.db, s.dialect); err != nil {
+		return err
+	}
+	s.writer = startWriter(s.db, s.dialect)
+	err := s.write(ctx, func(q querier) error {
+		if s.folder != nil {
+			// Holding the folder's lock proves that every earlier hub is dead.
+			if _, err := q.exec(`DELETE FROM leases`); err != nil {
+				return err
+			}
+		}
+		_, err := q.exec(`INSERT INTO settings (name, value) VALUES ('secret', ?), ('sequencer', ?) ON CONFLICT DO NOTHING`,
+			[]byte(rand.Text()+rand.Text()), []byte("-"))
+		if err != nil {
+			return err
+		}
+		return one(q, &s.secret, `SELECT value FROM settings WHERE name = 'secret'`)
+	})
+	if failure, ok := errors.AsType[*handoff.Error](err); ok && failure.Cause != nil {
+		return failure.Cause
+	}
+	return err
+}
+
+// Secret returns the random key that every hub on this database shares.
+func (s *Store) Secret() []byte { return s.secret }
+
+// Close finishes the writes under way and closes the database.
+func (s *Store) Close() error {
+	var errs []error
+	if s.writer != nil {
+		s.writer.stop()
+	}
+	if s.db != nil {
+		errs = append(errs, s.db.Close())
+	}
+	if s.folder != nil {
+		errs = append(errs, s.folder.Unlock())
+	}
+	return errors.Join(errs...)
+}
+
+// write runs op in a transaction, perhaps beside other callers' ops, and
+// returns once that is durable. It may run op twice, so op must only assign to
+// what it captures.
+func (s *Store) write(ctx context.Context, op func(querier) error) error {
+	return failure("write to", s.writer.do(ctx, op))
+}
+
+func (s *Store) read(ctx context.Context, op func(querier) error) error {
+	if s.private {
+		return failure("read", s.writer.do(ctx, op))
+	}
+	return failure("read", op(pool{ctx, s.db, s.dialect}))
+}
+
+// failure gives a database error a message that is safe to show, and passes
+// the store's own answers through.
+func failure(verb string, err error) error {
+	if err == nil || isAnswer(err) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	message := fmt.Sprintf("the hub cannot %s its database, so nothing was done: try again later", verb)
+	if text := err.Error(); strings.Contains(text, "disk is full") || strings.Contains(text, "No space left") {
+		message = "the hub's disk is full, so nothing was done: try again when there is room"
+	}
+	return &handoff.Error{Code: handoff.Unavailable, Message: message, Cause: err}
+}
+
+// isAnswer reports whether err is an op's verdict, given before it wrote
+// anything, as opposed to a fault of the database.
+func isAnswer(err error) bool {
+	_, refused := errors.AsType[*handoff.Error](err)
+	_, repeated := errors.AsType[*Repeat](err)
+	return refused || repeated || errors.Is(err, ErrStale) || errors.Is(err, sql.ErrNoRows)
+}

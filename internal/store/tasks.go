@@ -1,0 +1,172 @@
+package store
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+)
+
+func taskNotFound(id string) error {
+	return handoff.Errorf(handoff.NotFound, "there is no task %.80q: `baton tasks list` shows yours", id)
+}
+
+// visible starts a query's conditions with what who may read.
+func visible(who handoff.Principal) *where {
+	w := &where{}
+	if who.Name == "" || !who.Has(handoff.RoleAdmin) {
+		w.and("tasks.caller = ?", who.Name)
+	}
+	return w
+}
+
+// Task returns one task's state.
+func (s *Store) Task(ctx context.Context, who handoff.Principal, id string) (Task, error) {
+	w := visible(who)
+	w.and("id = ?", id)
+	found, err := records[Task](ctx, s, `SELECT record FROM tasks`+w.String(), w.args...)
+	if err != nil {
+		return Task{}, err
+	}
+	if len(found) == 0 {
+		return Task{}, taskNotFound(id)
+	}
+	return found[0], nil
+}
+
+// Payloads returns the content of t's commits after the given version, in order.
+func (s *Store) Payloads(ctx context.Context, who handoff.Principal, t Task, after int64) ([]ledger.Payload, error) {
+	if !who.Manages(t.Caller) {
+		return nil, taskNotFound(t.ID)
+	}
+	return records[ledger.Payload](ctx, s,
+		`SELECT body FROM payloads WHERE task = ? AND version > ? AND version <= ? ORDER BY version`, t.ID, after, t.Version)
+}
+
+// Filter selects tasks. An unset field selects all.
+type Filter struct {
+	Caller  string
+	Session string
+	Agent   string
+	Parent  string
+	States  []handoff.State
+	// Since selects tasks whose latest status is at least this recent.
+	Since time.Time
+	// Cursor continues an earlier listing.
+	Cursor string
+	// Limit is the size of a page: 50 if unset, and at most 1,000.
+	Limit int
+}
+
+func (f Filter) where(who handoff.Principal) *where {
+	w := visible(who)
+	if f.Session != "" || f.Parent != "" {
+		// These match a few rows each. SQLite, which has no statistics, would
+		// otherwise walk all of the caller's tasks to avoid sorting them.
+		for i := range w.terms {
+			w.terms[i] = "caller || '' = ?"
+		}
+		w.equal("caller || ''", f.Caller)
+	} else {
+		w.equal("caller", f.Caller)
+	}
+	w.equal("session", f.Session)
+	w.equal("agent", f.Agent)
+	w.equal("parent", f.Parent)
+	if len(f.States) > 0 {
+		in(w, "state", f.States)
+		if !slices.Contains(f.States, handoff.Completed) && f.Session == "" && f.Parent == "" {
+			w.and("state <> 'completed'") // lets the partial index serve
+		}
+	}
+	if !f.Since.IsZero() {
+		w.and("updated >= ?", f.Since.UnixMicro())
+	}
+	return w
+}
+
+// Tasks returns a page of tasks, latest status first, and the cursor of the
+// next page, which is empty after the last.
+func (s *Store) Tasks(ctx context.Context, who handoff.Principal, f Filter) (page []Task, next string, err error) {
+	w := f.where(who)
+	if f.Cursor != "" {
+		updated, id, err := readCursor(f.Cursor)
+		if err != nil {
+			return nil, "", err
+		}
+		w.and("(updated, id) < (?, ?)", updated, id)
+	}
+	limit := min(f.Limit, 1000)
+	if limit <= 0 {
+		limit = 50
+	}
+	page, err = records[Task](ctx, s, `SELECT record FROM tasks`+w.String()+` ORDER BY updated DESC, id DESC LIMIT ?`, append(w.args, limit+1)...)
+	if len(page) > limit {
+		page = page[:limit]
+		last := page[limit-1]
+		next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d.%s", last.Updated.UnixMicro(), last.ID))
+	}
+	return page, next, err
+}
+
+func readCursor(cursor string) (updated int64, id string, err error) {
+	raw, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
+	number, id, found := strings.Cut(string(raw), ".")
+	updated, err = strconv.ParseInt(number, 10, 64)
+	if decodeErr != nil || !found || err != nil {
+		return 0, "", handoff.Errorf(handoff.Invalid, "the page cursor is not one that this hub gave: start again without it")
+	}
+	return updated, id, nil
+}
+
+// CountTasks returns how many tasks f selects, on all its pages.
+func (s *Store) CountTasks(ctx context.Context, who handoff.Principal, f Filter) (n int, err error) {
+	w := f.where(who)
+	err = s.read(ctx, func(q querier) error { return one(q, &n, `SELECT count(*) FROM tasks`+w.String(), w.args...) })
+	return n, err
+}
+
+// Usage is how much of a delegation budget is spent.
+type Usage struct {
+	// Tasks counts all the tasks in the tree.
+	Tasks int
+	// Identical counts those with the fingerprint that was asked about.
+	Identical int
+}
+
+// Usage counts the tasks of a tree since the given time. Refused ones cost
+// nothing.
+func (s *Store) Usage(ctx context.Context, tree, fingerprint string, since time.Time) (Usage, error) {
+	found, err := list(ctx, s, func(u *Usage) []any { return []any{&u.Tasks, &u.Identical} },
+		`SELECT count(*), count(CASE WHEN fingerprint = ? THEN 1 END) FROM tasks WHERE tree = ? AND updated >= ? AND agent <> ''`,
+		fingerprint, tree, since.UnixMicro())
+	if err != nil {
+		return Usage{}, err
+	}
+	return found[0], nil
+}
+
+// Handover counts the tasks that one agent delegated to another.
+type Handover struct {
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Count int    `json:"count"`
+}
+
+// Handovers returns who has delegated to whom, among the latest 100,000
+// delegations that who may read.
+func (s *Store) Handovers(ctx context.Context, who handoff.Principal) ([]Handover, error) {
+	w := visible(who)
+	w.and("parent IS NOT NULL AND agent <> ''")
+	return list(ctx, s, func(h *Handover) []any { return []any{&h.From, &h.To, &h.Count} },
+		`SELECT above.agent, below.agent, count(*)
+		FROM (SELECT parent, agent FROM tasks`+w.String()+` ORDER BY parent DESC LIMIT 100000) below
+		JOIN tasks above ON above.id = below.parent
+		GROUP BY above.agent, below.agent ORDER BY above.agent, below.agent`, w.args...)
+}
