@@ -1,0 +1,143 @@
+package card
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// ServedFrom returns c with its addresses made usable by whoever fetched it
+// from cardURL. Relative and missing addresses are resolved against cardURL.
+// An address that means "this machine", which is what an agent in a container
+// believes about itself, moves to cardURL's origin. Each repair adds a warning.
+// If cardURL is not an http or https URL, c is returned as it is.
+func (c Card) ServedFrom(cardURL string) Card {
+	from, err := url.Parse(cardURL)
+	if err != nil || from.Host == "" || from.Scheme != "http" && from.Scheme != "https" {
+		return c
+	}
+	from.User, from.Fragment = nil, ""
+	declared := c.Interfaces
+	if len(declared) == 0 {
+		declared = []Interface{{Binding: JSONRPC, Protocol: current}}
+	}
+	s := site{from, mainPort(declared, from)}
+	c.Interfaces, c.Warnings = nil, slices.Clone(c.Warnings)
+	for _, i := range declared {
+		var warning string
+		if i.callable() {
+			i.URL, warning = s.locate(i)
+		}
+		if warning != "" && !slices.Contains(c.Warnings, warning) {
+			c.Warnings = append(c.Warnings, warning)
+		}
+		if !slices.Contains(c.Interfaces, i) {
+			c.Interfaces = append(c.Interfaces, i)
+		}
+	}
+	return c
+}
+
+// site is where a card was fetched from.
+type site struct {
+	card *url.URL
+	// mainPort is what the agent calls the port that served its card. Port
+	// mapping may show it to us as another; of its other ports we know nothing.
+	mainPort string
+}
+
+func mainPort(interfaces []Interface, from *url.URL) string {
+	var first string
+	for _, i := range interfaces {
+		u, err := parseAddress(i.URL)
+		if err != nil || i.Binding == GRPC || !isLocal(u.Hostname()) {
+			continue
+		}
+		if port(u) == port(from) {
+			return port(u)
+		}
+		first = cmp.Or(first, port(u))
+	}
+	return cmp.Or(first, port(from))
+}
+
+// base is the agent's own URL: its card's, without the well-known suffix.
+func (s site) base() *url.URL {
+	base := *s.card
+	if dir, _, ok := strings.Cut(base.Path, "/.well-known/"); ok {
+		base.Path, base.RawPath = dir+"/", ""
+	} else if s.static() {
+		base.Path, base.RawPath = base.Path[:strings.LastIndex(base.Path, "/")+1], ""
+	}
+	return &base
+}
+
+// static reports whether the card is a file that any web server might host.
+func (s site) static() bool {
+	return strings.HasSuffix(s.card.Path, ".json") && !strings.Contains(s.card.Path, "/.well-known/")
+}
+
+func (s site) locate(i Interface) (address, warning string) {
+	u, err := parseAddress(strings.TrimPrefix(i.URL, "dns:///"))
+	switch {
+	case err != nil:
+		return i.URL, ""
+	case i.URL == "":
+		return s.base().String(), "the card gives no address; using " + display(s.base())
+	case isRelative(i.URL):
+		resolved := s.base().ResolveReference(u)
+		return resolved.String(), "the card gives a relative address; using " + display(resolved)
+	case !isLocal(u.Hostname()):
+		return i.URL, ""
+	}
+
+	moved := *u
+	sameMachine := isLocal(s.card.Hostname()) && !isUnspecified(u.Hostname())
+	main := port(u) == s.mainPort
+	switch {
+	case sameMachine && (!main || s.static() || u.Host == s.card.Host):
+		return i.URL, ""
+	case !main:
+		moved.Host = net.JoinHostPort(s.card.Hostname(), port(u))
+	case i.Binding == GRPC && u.Scheme != "http" && u.Scheme != "https":
+		moved.Host = net.JoinHostPort(s.card.Hostname(), port(s.card))
+	default:
+		moved.Scheme, moved.Host = s.card.Scheme, s.card.Host
+		// An agent at its own root is behind whatever prefix its card is behind.
+		if prefix := s.base().Path; len(u.Path) <= 1 && len(prefix) > 1 && i.Binding != GRPC && !s.static() {
+			moved.Path = prefix
+		}
+	}
+	address = strings.TrimPrefix(moved.String(), "//")
+	if address == i.URL || sameMachine && port(u) == port(s.card) {
+		return address, "" // only another name for the same socket
+	}
+	return address, fmt.Sprintf("the card gives the address %s, which holds only on the agent's own machine; using %s", display(u), display(&moved))
+}
+
+func port(u *url.URL) string {
+	if u.Scheme == "http" {
+		return cmp.Or(u.Port(), "80")
+	}
+	return cmp.Or(u.Port(), "443")
+}
+
+func isLocal(host string) bool {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	ip, _ := netip.ParseAddr(host)
+	return host == "localhost" || strings.HasSuffix(host, ".localhost") || ip.Unmap().IsLoopback() || isUnspecified(host)
+}
+
+func isUnspecified(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.Unmap().IsUnspecified()
+}
+
+// display leaves out the parts of an address that may hold a secret.
+func display(u *url.URL) string {
+	return strings.TrimPrefix((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String(), "//")
+}
