@@ -1,0 +1,119 @@
+package lexical
+
+import (
+	"math"
+	"slices"
+)
+
+// MaxDocuments is how many documents one Postings can hold.
+const MaxDocuments = 1 << 16
+
+// Postings is an immutable inverted index over documents numbered from zero.
+type Postings struct {
+	spans map[uint32]span
+	lists List
+}
+
+type span struct{ start, end uint32 }
+
+// List is the documents that hold one term: each number above its weight, in
+// 16 bits apiece.
+type List []uint32
+
+// Builder gathers documents for a Postings. The zero value is empty.
+type Builder struct {
+	// Each entry is a term's id above an element of its List.
+	entries []uint64
+}
+
+// Add records the normalized terms of a document.
+func (b *Builder) Add(document int, terms []Term) {
+	for _, t := range terms {
+		weight := uint64(min(t.Weight, 1)*math.MaxUint16 + 0.5)
+		b.entries = append(b.entries, uint64(t.ID)<<32|uint64(document)<<16|weight)
+	}
+}
+
+// Copy records the documents of p, document i under the number renumbered[i].
+// It leaves out those whose number is negative.
+func (b *Builder) Copy(p *Postings, renumbered []int) {
+	b.entries = slices.Grow(b.entries, len(p.lists))
+	for id, s := range p.spans {
+		for _, posting := range p.lists[s.start:s.end] {
+			if document := renumbered[posting>>16]; document >= 0 {
+				b.entries = append(b.entries, uint64(id)<<32|uint64(document)<<16|uint64(uint16(posting)))
+			}
+		}
+	}
+}
+
+// Build returns the index of what was recorded.
+func (b *Builder) Build() *Postings {
+	entries := sortByTerm(b.entries)
+	p := &Postings{spans: map[uint32]span{}, lists: make(List, len(entries))}
+	start := 0
+	for i, e := range entries {
+		p.lists[i] = uint32(e)
+		if i+1 == len(entries) || entries[i+1]>>32 != e>>32 {
+			p.spans[uint32(e>>32)] = span{uint32(start), uint32(i + 1)}
+			start = i + 1
+		}
+	}
+	return p
+}
+
+// sortByTerm is a radix sort on the upper half of each entry. It is several
+// times faster than slices.Sort on the million entries of a full index.
+func sortByTerm(entries []uint64) []uint64 {
+	const bits, mask = 11, 1<<11 - 1
+	sorted := make([]uint64, len(entries))
+	for shift := 32; shift < 64; shift += bits {
+		var next [mask + 1]int
+		for _, e := range entries {
+			next[e>>shift&mask]++
+		}
+		total := 0
+		for digit, count := range next {
+			next[digit], total = total, total+count
+		}
+		for _, e := range entries {
+			digit := e >> shift & mask
+			sorted[next[digit]] = e
+			next[digit]++
+		}
+		entries, sorted = sorted, entries
+	}
+	return entries
+}
+
+// Lookup returns the documents that hold a term.
+func (p *Postings) Lookup(id uint32) List {
+	s := p.spans[id]
+	return p.lists[s.start:s.end]
+}
+
+// Match adds to each document's score its match with normalized terms.
+func (p *Postings) Match(scores []float32, terms []Term) {
+	for _, t := range terms {
+		p.Lookup(t.ID).AddTo(scores, t.Weight)
+	}
+}
+
+// AddTo adds to each document's score its weight for the term, times weight.
+func (l List) AddTo(scores []float32, weight float32) {
+	weight /= math.MaxUint16
+	for _, posting := range l {
+		scores[posting>>16] += weight * float32(posting&math.MaxUint16)
+	}
+}
+
+// Count returns how many of the documents are not hidden.
+func (l List) Count(hidden []bool) int {
+	n := 0
+	for _, posting := range l {
+		if !hidden[posting>>16] {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,132 @@
+package lexical
+
+import (
+	"math"
+	"slices"
+)
+
+// A term belongs to one of two families, told apart by its lowest bit. Each
+// family is a vector of its own, and a match is a weighted sum of both cosines.
+const (
+	stems = 0
+	grams = 1
+
+	shortestGram, longestGram = 3, 5
+	// commonWeight is what a common word counts for beside any other.
+	commonWeight = 0.3
+)
+
+var familyWeights = [2]float64{stems: 0.4, grams: 0.6}
+
+// Term is the hash of a stem or a character n-gram, with its weight.
+type Term struct {
+	ID     uint32
+	Weight float32
+}
+
+// Bag collects the terms of one or more texts. The zero value is empty.
+type Bag struct {
+	// Each entry is a term's id above the bits of its weight, so that sorting
+	// plain integers brings equal terms together.
+	entries []uint64
+}
+
+// Add counts each of words weight times.
+func (b *Bag) Add(words []Word, weight float32) {
+	b.entries = slices.Grow(b.entries, 12*len(words))
+	var buffer [maxWordBytes + 2]rune
+	for _, w := range words {
+		switch {
+		case w.Common:
+			b.add(hash(w.Stem), stems, weight*commonWeight)
+		case w.unspaced:
+			b.add(hash(w.Stem), stems, weight)
+			b.add(hash(w.Stem), grams, weight)
+		default:
+			b.add(hash(w.Stem), stems, weight)
+			padded := append(buffer[:0], ' ')
+			for _, r := range w.folded {
+				padded = append(padded, r)
+			}
+			b.addGrams(append(padded, ' '), weight)
+		}
+	}
+}
+
+func (b *Bag) addGrams(word []rune, weight float32) {
+	for start := range word {
+		h := uint32(hashSeed)
+		for n, r := range word[start:min(start+longestGram, len(word))] {
+			if h = mix(h, r); n+1 >= shortestGram {
+				b.add(h, grams, weight)
+			}
+		}
+	}
+}
+
+func (b *Bag) add(hash, family uint32, weight float32) {
+	b.entries = append(b.entries, uint64(hash&^1|family)<<32|uint64(math.Float32bits(weight)))
+}
+
+// Terms returns each term once, ordered by id. Repeats add less and less.
+func (b *Bag) Terms() []Term {
+	slices.Sort(b.entries)
+	terms := make([]Term, 0, len(b.entries))
+	for _, e := range b.entries {
+		id, weight := uint32(e>>32), math.Float32frombits(uint32(e))
+		if last := len(terms) - 1; last >= 0 && terms[last].ID == id {
+			terms[last].Weight += weight
+		} else {
+			terms = append(terms, Term{id, weight})
+		}
+	}
+	for i, t := range terms {
+		if t.Weight > 1 {
+			terms[i].Weight = 1 + float32(math.Log(float64(t.Weight)))
+		}
+	}
+	return terms
+}
+
+// Rarity is the weight of a term that matches of total documents hold.
+func Rarity(matches, total int) float32 {
+	return float32(1 + math.Log(float64(1+total)/float64(1+matches)))
+}
+
+// StemID is the id of the term for a word's stem.
+func StemID(w Word) uint32 { return hash(w.Stem) &^ 1 }
+
+// Normalize scales terms in place so that the dot product of two normalized
+// lists is their match, from 0 to 1.
+func Normalize(terms []Term) []Term {
+	var scale [2]float64
+	for _, t := range terms {
+		scale[t.ID&1] += float64(t.Weight) * float64(t.Weight)
+	}
+	for family, squares := range scale {
+		if squares > 0 {
+			scale[family] = math.Sqrt(familyWeights[family] / squares)
+		}
+	}
+	for i, t := range terms {
+		terms[i].Weight *= float32(scale[t.ID&1])
+	}
+	return terms
+}
+
+// The hash is part of the format of saved lessons, and so must not vary from
+// one process to the next.
+const hashSeed = 0x811c9dc5
+
+func mix(h uint32, r rune) uint32 {
+	h = (h ^ uint32(r)) * 0x9e3779b1
+	return h ^ h>>15
+}
+
+func hash(s string) uint32 {
+	h := uint32(hashSeed)
+	for _, r := range s {
+		h = mix(h, r)
+	}
+	return h
+}

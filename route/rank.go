@@ -1,0 +1,178 @@
+package route
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/baton/baton/handoff"
+)
+
+const (
+	defaultLimit = 5
+	// contenders is how many different skills share the confidence.
+	contenders = 24
+	// maxFallbacks bounds the further agents listed after the best candidates.
+	maxFallbacks = 20
+)
+
+// Query is a task to rank skills for.
+type Query struct {
+	Text string
+	// Vector is the task's meaning: the encoder's vector for Text or, better,
+	// what [TaskVector] makes of it. If it is nil, or is not of the index's
+	// encoder, the task is matched by words alone.
+	Vector []float32
+	// Tags raise the score of the skills that carry them.
+	Tags []string
+	// Visible reports whether the caller may see an agent. The ranking is that
+	// of an index without the others. Nil shows all.
+	Visible func(agent string) bool
+	// Standing is asked only about rivals that are tied. Nil leaves their order
+	// to their names.
+	Standing func(agent string) handoff.Standing
+	// Limit is how many of the best skills to list. Zero means five.
+	Limit      int
+	Thresholds Thresholds
+}
+
+// Thresholds say when a ranking abstains or raises a flag. The zero value of
+// each field selects its default.
+type Thresholds struct {
+	// MinConfidence is the agent confidence below which a ranking abstains. It
+	// overrides Precision. With neither, it is 0.5.
+	MinConfidence float64 `json:"min_confidence,omitempty"`
+	// Precision is the share of routed tasks that should go to the right place.
+	// The index picks the threshold for it: see [Index.Threshold].
+	Precision float64 `json:"precision,omitempty"`
+	// MinScore is a score below which no skill fits. There is none by default.
+	MinScore float64 `json:"min_score,omitempty"`
+	// LowMargin is the lead below which a ranking is flagged. The default is the
+	// lead that makes the best skill about three times as likely as the next.
+	LowMargin float64 `json:"low_margin,omitempty"`
+}
+
+// Threshold returns the agent confidence below which rankings abstain.
+func (ix *Index) Threshold(t Thresholds) float64 {
+	return cmp.Or(t.MinConfidence, t.Precision, defaultThreshold)
+}
+
+// Rank scores a task against every skill that its caller may see.
+func (ix *Index) Rank(q Query) handoff.Ranking {
+	r := handoff.Ranking{Candidates: []handoff.Candidate{}, Flags: []handoff.Flag{}, Threshold: ix.Threshold(q.Thresholds)}
+	s := ix.scan(q)
+	defer s.release()
+	r.Uncalibrated = s.constants.uncalibrated
+	if s.visible == 0 || strings.TrimSpace(q.Text) == "" && len(s.task.tags) == 0 {
+		r.Abstain, r.Flags = true, append(r.Flags, handoff.OOD)
+		return r
+	}
+
+	limit := q.Limit
+	if limit <= 0 {
+		limit = defaultLimit
+	}
+	hits := s.shortlist(max(limit, contenders))
+	pools, poolOf := s.pools(hits)
+	if q.Standing != nil {
+		for _, p := range pools {
+			if p.members[0] < limit || p.fit >= 0.5 {
+				s.breakTie(hits, p, q.Standing)
+			}
+		}
+	}
+	r.Candidates = s.candidates(hits, pools, poolOf, limit, q.Thresholds.MinScore)
+
+	best := pools[0]
+	r.Confidence = r.Candidates[0].Confidence
+	r.AgentConfidence = min(1, best.fit*agentShareOf(hits, pools))
+	r.Margin = float64(best.leader.score)
+	if len(pools) > 1 {
+		r.Margin -= float64(pools[1].leader.score)
+	}
+	r.Margin = max(0, r.Margin)
+	tooLow := q.Thresholds.MinScore != 0 && float64(best.leader.score) < q.Thresholds.MinScore
+	r.Abstain = tooLow || r.AgentConfidence < r.Threshold
+	// A task that is routed can always go to its first candidate.
+	r.Candidates[0].Fits = r.Candidates[0].Fits || !r.Abstain
+
+	if tooLow || best.fit < 0.5 {
+		r.Flags = append(r.Flags, handoff.OOD)
+	} else if s.ambiguous(pools) {
+		r.Flags = append(r.Flags, handoff.VectorAmbiguity)
+	}
+	if len(pools) > 1 && r.Margin < cmp.Or(q.Thresholds.LowMargin, s.constants.temperature) {
+		r.Flags = append(r.Flags, handoff.LowMargin)
+	}
+	return r
+}
+
+func (s *scan) fit(h hit) float64 {
+	if h.score <= 0 {
+		return 0
+	}
+	return s.constants.fit(float64(h.score), len(h.examples))
+}
+
+// agentShareOf adds up the pools in which the chosen agent has a skill: doubt
+// between two skills of one agent is no doubt about the agent.
+func agentShareOf(hits []hit, pools []pool) float64 {
+	var share float64
+	for _, p := range pools[:min(len(pools), contenders)] {
+		if slices.ContainsFunc(p.members, func(i int) bool {
+			return hits[i].agent == hits[0].agent || hits[i].agent == pools[0].leader.agent
+		}) {
+			share += p.share
+		}
+	}
+	return share
+}
+
+// ambiguous reports whether two more skills are about as close to the task as
+// the best.
+func (s *scan) ambiguous(pools []pool) bool {
+	closeness := s.meaning
+	if !s.task.hasVector() {
+		closeness = s.words
+	}
+	near := 0
+	for _, p := range pools[1:min(len(pools), contenders)] {
+		if float64(closeness[pools[0].leader.number]-closeness[p.leader.number]) < s.constants.temperature {
+			near++
+		}
+	}
+	return near >= 2
+}
+
+// candidates lists the best limit skills, then the best that fits of each
+// further agent.
+func (s *scan) candidates(hits []hit, pools []pool, poolOf []int, limit int, minScore float64) []handoff.Candidate {
+	fits := func(h hit) bool { return s.fit(h) >= 0.5 && (minScore == 0 || float64(h.score) >= minScore) }
+	list := make([]handoff.Candidate, 0, min(limit, len(hits)))
+	listed := map[string]bool{}
+	for i, h := range hits {
+		if i >= limit && (len(list)-limit == maxFallbacks || listed[h.agent] || !fits(h)) {
+			continue
+		}
+		p := pools[poolOf[i]]
+		c := s.candidate(h, fits(h))
+		c.Confidence = p.fit * p.share
+		if first := hits[p.members[0]]; first.agent != h.agent {
+			c.RivalOf = first.agent
+		}
+		list, listed[h.agent] = append(list, c), true
+	}
+	// One agent's many skills can fill the shortlist and hide others that fit.
+	if room := maxFallbacks - (len(list) - limit); len(hits) < s.visible && room > 0 && float64(hits[len(hits)-1].score) >= s.constants.midpoint {
+		further := func(h hit) (uint64, bool) {
+			if listed[h.agent] || !fits(h) {
+				return 0, false
+			}
+			return hashOf(h.agent), true
+		}
+		for _, h := range s.leaders(room, float32(s.constants.midpoint), further) {
+			list = append(list, s.candidate(h, true))
+		}
+	}
+	return list
+}

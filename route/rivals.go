@@ -1,0 +1,148 @@
+package route
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/lexical"
+)
+
+// wording is how a skill describes itself, reduced for comparing with others.
+type wording struct {
+	// key is the same for skills whose names and descriptions have the same
+	// words in the same order: "CSV to JSON" is not "JSON to CSV".
+	key uint64
+	// description is the like for the description alone, or zero without one.
+	description uint64
+	// eponymous skills bear their agent's name, and a replica may rename both.
+	eponymous bool
+	// topic has the stems of the words, sorted, without the common ones.
+	topic []uint32
+}
+
+func wordingOf(agent string, s card.Skill) wording {
+	name := cmp.Or(strings.TrimSpace(s.Name), s.ID)
+	description := lexical.Words(clip(s.Description))
+	words := append(lexical.Words(clip(name)), description...)
+	w := wording{key: hashWords(words), eponymous: name == agent, topic: sortedSet(topicStems(words))}
+	if len(description) > 0 {
+		w.description = hashWords(description)
+	}
+	return w
+}
+
+func hashWords(words []lexical.Word) uint64 {
+	stems := make([]string, len(words))
+	for i, w := range words {
+		stems[i] = w.Stem
+	}
+	return hashOf(stems...)
+}
+
+// rivals reports whether h offers the same skill as the better-placed leader.
+func (s *scan) rivals(leader, h hit) bool {
+	if leader.agent == h.agent {
+		return false
+	}
+	near := float64(leader.score-h.score) <= s.constants.temperature
+	if leader.key == h.key {
+		// A bare "search" is the same skill only if nothing else about the two
+		// agents tells them apart.
+		return near || len(h.topic) >= 2
+	}
+	if leader.description != 0 && leader.description == h.description {
+		return near && (leader.eponymous || h.eponymous)
+	}
+	if !near || !s.task.hasVector() || leader.vector().dot(h.vector()) < rivalCosine {
+		return false
+	}
+	// Skills that differ in a word or two are close in meaning, yet that word is
+	// the point: French or German, staging or production. Two authors who
+	// describe one job differ in more.
+	shared := countShared(leader.topic, h.topic)
+	own, other := len(leader.topic)-shared, len(h.topic)-shared
+	return min(own, other) >= 2 && own+other >= 5 && own+other >= shared
+}
+
+// countShared returns how many values two sorted sets have in common.
+func countShared(a, b []uint32) int {
+	n := 0
+	for _, value := range a {
+		if contains(b, value) {
+			n++
+		}
+	}
+	return n
+}
+
+// pool is one skill as offered by one or more agents. It counts once.
+type pool struct {
+	// leader has the best score, and members are positions in the shortlist.
+	leader  hit
+	members []int
+	// fit is the best of the members', and share the probability that the pool
+	// is the right one if any is.
+	fit, share float64
+}
+
+// pools groups a shortlist, best first, and returns the pool of each hit.
+func (s *scan) pools(hits []hit) (pools []pool, poolOf []int) {
+	pools, poolOf = make([]pool, 0, min(len(hits), contenders)), make([]int, len(hits))
+	for i, h := range hits {
+		p := slices.IndexFunc(pools[:min(len(pools), contenders)], func(p pool) bool { return s.rivals(p.leader, h) })
+		if p < 0 {
+			p, pools = len(pools), append(pools, pool{leader: h})
+		}
+		pools[p].members, pools[p].fit = append(pools[p].members, i), max(pools[p].fit, s.fit(h))
+		poolOf[i] = p
+	}
+	// Only the contenders count in the total, so that asking for more candidates
+	// changes no confidence.
+	var total float64
+	for p := range pools {
+		pools[p].share = math.Exp(float64(pools[p].leader.score-hits[0].score) / s.constants.temperature)
+		if p < contenders {
+			total += pools[p].share
+		}
+	}
+	for p := range pools {
+		pools[p].share /= total
+	}
+	return pools, poolOf
+}
+
+// breakTie reorders by standing those of a pool's members that the task does
+// not tell apart. They trade places with each other, and nothing else moves.
+func (s *scan) breakTie(hits []hit, p pool, standing func(agent string) handoff.Standing) {
+	tied := 1
+	for tied < len(p.members) && float64(p.leader.score-hits[p.members[tied]].score) <= s.constants.temperature/2 {
+		tied++
+	}
+	if tied == 1 {
+		return
+	}
+	type entrant struct {
+		hit
+		handoff.Standing
+	}
+	entrants := make([]entrant, tied)
+	for i, member := range p.members[:tied] {
+		entrants[i] = entrant{hits[member], standing(hits[member].agent)}
+	}
+	slices.SortStableFunc(entrants, func(a, b entrant) int {
+		switch {
+		case a.Unavailable == b.Unavailable:
+			return cmp.Compare(b.Trust, a.Trust)
+		case a.Unavailable:
+			return 1
+		}
+		return -1
+	})
+	for i, e := range entrants {
+		hits[p.members[i]] = e.hit
+	}
+}
