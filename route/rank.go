@@ -62,12 +62,12 @@ func (ix *Index) Rank(q Query) handoff.Ranking {
 	r := handoff.Ranking{Candidates: []handoff.Candidate{}, Flags: []handoff.Flag{}, Threshold: ix.Threshold(q.Thresholds)}
 	s := ix.scan(q)
 	defer s.release()
-	r.Uncalibrated = s.constants.uncalibrated
 	if s.visible == 0 || strings.TrimSpace(q.Text) == "" && len(s.task.tags) == 0 {
 		r.Abstain, r.Flags = true, append(r.Flags, handoff.OOD)
 		return r
 	}
 
+	r.Uncalibrated = s.constants.uncalibrated
 	limit := q.Limit
 	if limit <= 0 {
 		limit = defaultLimit

@@ -3,6 +3,8 @@ package route
 import (
 	"fmt"
 	"math"
+
+	"github.com/baton/baton/internal/simd"
 )
 
 // Vectors holds an encoder's vectors, by text.
@@ -122,7 +124,7 @@ func pack(v []float32) packed {
 
 func (p packed) dot(q packed) float64 {
 	var product [1]int32
-	dotsInt8(product[:], p.values, q.values)
+	simd.DotsInt8(product[:], p.values, q.values)
 	return float64(float32(product[0]) * p.scale * q.scale)
 }
 
@@ -148,19 +150,9 @@ func (m *matrix) dots(dst []float32, q packed) {
 	width := len(q.values)
 	for start := 0; start < len(m.scales); start += len(products) {
 		end := min(start+len(products), len(m.scales))
-		dotsInt8(products[:end-start], m.values[start*width:end*width], q.values)
+		simd.DotsInt8(products[:end-start], m.values[start*width:end*width], q.values)
 		for i, scale := range m.scales[start:end] {
 			dst[start+i] = float32(products[i]) * scale * q.scale
 		}
-	}
-}
-
-func dotsInt8(dst []int32, matrix, query []int8) {
-	for row := range dst {
-		var sum int32
-		for i, x := range matrix[row*len(query) : (row+1)*len(query)] {
-			sum += int32(x) * int32(query[i])
-		}
-		dst[row] = sum
 	}
 }
