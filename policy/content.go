@@ -1,0 +1,178 @@
+package policy
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/textfile"
+)
+
+// A passage is normalised text and the place in the handoff that it came from.
+type passage struct{ place, text string }
+
+type collector struct {
+	passages []passage
+	err      error
+}
+
+// everythingSent returns all of h that reaches an agent. The delegation token
+// is left out because the hub made it, and its random letters could spell a term.
+func everythingSent(h handoff.Handoff) ([]passage, error) {
+	var c collector
+	c.text("task", h.Task)
+	for i, p := range h.Parts {
+		c.part(fmt.Sprintf("parts[%d]", i), p)
+	}
+	c.text("intent", h.Intent)
+	c.texts("assumptions", h.Assumptions)
+	c.texts("tags", h.Tags)
+	for i, step := range h.Prior {
+		place := fmt.Sprintf("prior[%d]", i)
+		c.text(place+".task", step.Task)
+		c.text(place+".agent", step.Agent)
+		c.text(place+".skill", step.Skill)
+		c.text(place+".summary", step.Summary)
+		c.texts(place+".caveats", step.Caveats)
+	}
+	c.metadata("metadata", h.Metadata)
+	for _, mode := range h.OutputModes {
+		c.mediaType("output_modes", mode)
+	}
+	for _, uri := range h.Extensions {
+		c.name("extensions", uri)
+	}
+	c.texts("references", h.References)
+
+	// Agents join text parts, so a term may straddle two of them.
+	var texts []string
+	for _, p := range h.Content() {
+		if p.Text != "" {
+			texts = append(texts, p.Text)
+		}
+	}
+	if len(texts) > 1 {
+		c.text("the joined text parts", strings.Join(texts, string(seam)))
+	}
+	return c.passages, c.err
+}
+
+func (c *collector) part(place string, p handoff.Part) {
+	c.text(place+".text", p.Text)
+	c.data(place+".data", p.Data)
+	c.name(place+".filename", p.Filename)
+	c.mediaType(place+".media_type", p.MediaType)
+	c.file(place+".bytes", p.Bytes, p.MediaType)
+	c.metadata(place+".metadata", p.Metadata)
+	if mediaType, content, ok := decodeDataURL(p.URL); ok {
+		c.mediaType(place+".url", mediaType)
+		c.file(place+".url", content, mediaType)
+	} else {
+		c.name(place+".url", p.URL)
+	}
+}
+
+func (c *collector) text(place, text string) {
+	if text == "" {
+		return
+	}
+	for _, view := range views(text) {
+		c.passages = append(c.passages, passage{place, view})
+	}
+}
+
+func (c *collector) texts(place string, texts []string) {
+	for i, text := range texts {
+		c.text(fmt.Sprintf("%s[%d]", place, i), text)
+	}
+}
+
+// data reads JSON as text instead of decoding it. That sees repeated keys, and
+// any depth, and costs no memory for each value.
+func (c *collector) data(place string, raw []byte) {
+	c.text(place, unescapeJSON(string(raw)))
+}
+
+func (c *collector) metadata(place string, m handoff.Metadata) {
+	if len(m) == 0 {
+		return
+	}
+	raw, err := json.Marshal(m)
+	if err != nil {
+		c.err = fmt.Errorf("%s is not JSON, so deny terms cannot be checked in it", place)
+	}
+	c.data(place, raw)
+}
+
+// name reads a file name or URL.
+func (c *collector) name(place, name string) {
+	// Twice, for a URL in another's query.
+	c.text(place, splitIdentifier(unescapePercent(unescapePercent(name))))
+}
+
+// mediaType skips the two prefixes that are ordinary words and say nothing.
+func (c *collector) mediaType(place, mediaType string) {
+	c.text(place, strings.TrimPrefix(strings.TrimPrefix(mediaType, "application/"), "text/"))
+}
+
+// file reads content that is text, whatever it claims to be, or that claims to
+// be text. Other bytes would spell short terms by chance.
+func (c *collector) file(place string, content []byte, mediaType string) {
+	if text, err := textfile.Decode(content); err == nil {
+		c.text(place, string(text))
+	} else if strings.HasPrefix(strings.ToLower(mediaType), "text/") || mostlyText(content) {
+		c.text(place, string(bytes.ToValidUTF8(content, []byte(string(seam)))))
+	}
+}
+
+// mostlyText recognises text with a few stray bytes, and damaged UTF-16.
+func mostlyText(content []byte) bool {
+	var good, bad int
+	for len(content) > 0 {
+		r, size := utf8.DecodeRune(content)
+		switch content = content[size:]; {
+		case r == 0:
+		case r == utf8.RuneError, r < '\t', '\r' < r && r < ' ':
+			bad++
+		default:
+			good++
+		}
+	}
+	return good > 3*bad
+}
+
+func decodeDataURL(url string) (mediaType string, content []byte, ok bool) {
+	const scheme, encoding = "data:", ";base64"
+	header, payload, _ := strings.Cut(url, ",")
+	header = strings.ToLower(header)
+	if !strings.HasPrefix(header, scheme) || !strings.HasSuffix(header, encoding) {
+		return "", nil, false
+	}
+	payload = strings.NewReplacer(" ", "", "=", "", "-", "+", "_", "/").Replace(unescapePercent(payload))
+	content, err := base64.RawStdEncoding.DecodeString(payload)
+	return header[len(scheme) : len(header)-len(encoding)], content, err == nil
+}
+
+// unescapePercent decodes what it can, where url.PathUnescape would give up on
+// the whole string for one stray "%".
+func unescapePercent(s string) string {
+	if !strings.Contains(s, "%") {
+		return s
+	}
+	out := make([]byte, 0, len(s))
+	for i := 0; i < len(s); i++ {
+		if s[i] == '%' && i+3 <= len(s) {
+			if decoded, err := hex.AppendDecode(out, []byte(s[i+1:i+3])); err == nil {
+				out, i = decoded, i+2
+				continue
+			}
+		}
+		out = append(out, s[i])
+	}
+	return string(out)
+}
