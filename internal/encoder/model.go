@@ -18,12 +18,17 @@ import (
 // layers builds a model's layers at each precision.
 var layers = map[string]func(weights, bias []float32) simd.Layer{
 	"float32": simd.NewLinear,
-	"int8":    simd.NewLinear,
+	"int8":    simd.NewInt8,
 }
 
 func choosePrecision(asked string) (string, error) {
-	if asked != "" && layers[asked] == nil {
+	switch {
+	case layers[asked] != nil:
+		return asked, nil
+	case asked != "":
 		return "", fmt.Errorf("encoder precision %q is unknown: use float32 or int8, or leave it unset", asked)
+	case simd.FastInt8():
+		return "int8", nil
 	}
 	return "float32", nil
 }

@@ -13,7 +13,7 @@ func Attention(dst *Matrix, qkv Matrix, heads int, s *Scratch) {
 	dst.Resize(tokens, hidden)
 	s.keys.Resize(size, tokens)
 	s.scores.Resize(tokens, tokens)
-	scale := float32(1 / math.Sqrt(float64(size)))
+	scale := float32(math.Log2E / math.Sqrt(float64(size)))
 	// A head's overhang lands on the next head's columns, so the order matters.
 	for col := 0; col < hidden; col += size {
 		for t := range tokens {
@@ -23,7 +23,9 @@ func Attention(dst *Matrix, qkv Matrix, heads int, s *Scratch) {
 			}
 		}
 		multiply(s.scores, 0, qkv, col, s.keys, 0, tokens)
-		softmax(s.scores, scale)
+		for t := range tokens {
+			active.softmax(s.scores.padded(t, lanes, -1e30), scale)
+		}
 		multiply(*dst, col, s.scores, 0, qkv, 2*hidden+col, size)
 	}
 }

@@ -26,6 +26,15 @@ func (m *Matrix) Resize(rows, cols int) {
 // Row returns row i, to read or write.
 func (m Matrix) Row(i int) []float32 { return m.data[i*m.stride:][:m.cols] }
 
+// padded returns row i, filled out to a multiple of n values.
+func (m Matrix) padded(i, n int, fill float32) []float32 {
+	row := m.data[i*m.stride:][:roundUp(m.cols, n)]
+	for j := m.cols; j < len(row); j++ {
+		row[j] = fill
+	}
+	return row
+}
+
 func (m Matrix) mustBe(rows, cols int) {
 	if m.rows != rows || m.cols != cols {
 		panic("simd: matrix has the wrong shape")
@@ -39,7 +48,9 @@ func (m Matrix) block(row, col, rows, cols int) []float32 {
 
 // Scratch is the working memory of one goroutine. The zero value is ready.
 type Scratch struct {
-	keys, scores Matrix
+	keys, scores    Matrix
+	rotated, scales []float32
+	quantised       []int8
 }
 
 // grow returns n elements that start on a cache line, reusing s if it can.
