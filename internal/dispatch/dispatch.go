@@ -32,6 +32,9 @@ type Request struct {
 	// Remote is empty for a first message. It has a Context for a later task
 	// of a conversation, and also a Task for a reply.
 	Remote Remote
+	// Known are the task's artifacts from earlier turns. Send emits only what
+	// they do not hold.
+	Known []handoff.Artifact
 	// UserToken is the caller's own bearer token for the agent. It is sent
 	// only to an agent whose operator opted in.
 	UserToken string
@@ -78,6 +81,9 @@ type Error struct {
 	Message string
 	// Cause is for errors.Is; it is never shown.
 	Cause error
+
+	// fix is the end of Message, where that is advice.
+	fix string
 }
 
 func (e *Error) Error() string { return e.Message }

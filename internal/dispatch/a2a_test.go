@@ -1,0 +1,297 @@
+package dispatch_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/agenttest"
+	"github.com/baton/baton/internal/dispatch"
+)
+
+func TestGoAgents(t *testing.T) {
+	for _, variant := range agenttest.Variants() {
+		t.Run(variant.String(), func(t *testing.T) {
+			t.Parallel()
+			behaviors(t, agenttest.Start(t, variant).Card)
+		})
+	}
+}
+
+// behaviors checks what must hold for every agent of agenttest.
+func behaviors(t *testing.T, c card.Card) {
+	agent := connect(t, c, dispatch.Options{})
+	for text, want := range map[string]string{
+		"hello":   "completed | echo: hello",
+		"chunks":  "completed | 0 1 2 ",
+		"message": "completed: direct answer",
+		"status":  "completed: status answer",
+		"fail":    "failed: it went wrong",
+		"reject":  "rejected: not my job",
+		"slow 30": "completed | done",
+	} {
+		t.Run(text, func(t *testing.T) { send(t, agent, request(text)).want(t, want) })
+	}
+
+	t.Run("files keep their names, types and metadata", func(t *testing.T) {
+		got := send(t, agent, request("files")).want(t, "completed | ")
+		sameParts(t, agenttest.Files(), got.artifacts[0].Parts)
+	})
+
+	t.Run("parts of every kind survive the round trip", func(t *testing.T) {
+		parts := append(agenttest.Files(),
+			handoff.Part{Data: json.RawMessage(`["a",true]`), Filename: "list.json", MediaType: "application/json"},
+			handoff.Part{Text: "# é\n😀", MediaType: "text/markdown"})
+		req := request("mirror")
+		req.Message.Parts = append(req.Message.Parts, parts...)
+		sameParts(t, parts, send(t, agent, req).want(t, "completed | # é\n😀").artifacts[0].Parts)
+	})
+
+	t.Run("the brief and the caller's metadata arrive", func(t *testing.T) {
+		req := request("metadata")
+		req.Message.Metadata = handoff.Metadata{"team": "tax", handoff.Extension: "forged"}
+		req.Brief = handoff.Brief{Task: "t1", Skill: "vat", Intent: "file the return"}
+		want := fmt.Sprintf(`{"team":"tax","skill":"vat",%q:{"task":"t1","skill":"vat","intent":"file the return"}}`, handoff.Extension)
+		sameParts(t, []handoff.Part{{Data: json.RawMessage(want)}}, send(t, agent, req).want(t, "completed | ").artifacts[0].Parts)
+	})
+
+	t.Run("an event of 8 MB survives", func(t *testing.T) {
+		if !c.Streaming || c.Interfaces[0].Protocol != "1.0" {
+			t.Skip("one version shows it")
+		}
+		got := send(t, agent, request("big 8000000"))
+		if got.err != nil || len(got.artifacts[0].Text()) != 8_000_000 {
+			t.Fatalf("got %d artifacts and error %v", len(got.artifacts), got.err)
+		}
+	})
+
+	t.Run("a reply continues the task and repeats nothing", func(t *testing.T) {
+		first := send(t, agent, request("ask")).want(t, "input-required: Which currency? | draft")
+		reply := request("CAD")
+		reply.Remote, reply.Known = first.remote, first.artifacts
+		second := send(t, agent, reply).want(t, "completed | draft | got: CAD")
+		if second.remote != first.remote {
+			t.Errorf("the reply went to %v, not %v", second.remote, first.remote)
+		}
+		for _, e := range second.events {
+			if e.Artifact != nil && e.Artifact.ID == "draft" {
+				t.Errorf("the first turn's artifact was emitted again")
+			}
+		}
+	})
+
+	t.Run("an agent that raises has run", func(t *testing.T) {
+		got := send(t, agent, request("raise"))
+		var failure *dispatch.Error
+		if got.state != handoff.Failed && (!errors.As(got.err, &failure) || failure.Outcome == dispatch.NotDelivered) {
+			t.Errorf("got %v", got)
+		}
+	})
+
+	t.Run("another process follows the work to its end", func(t *testing.T) {
+		req := request("slow 150")
+		req.Remote = abandon(t, agent, req)
+		got := &outcome{}
+		got.err = connect(t, c, dispatch.Options{}).Follow(deadline(t), req, nil, got.emit)
+		got.want(t, "completed | done")
+	})
+
+	t.Run("cancel is confirmed", func(t *testing.T) {
+		req := request("slow")
+		req.Remote = abandon(t, agent, req)
+		if err := agent.Cancel(deadline(t), req); err != nil {
+			t.Fatal(err)
+		}
+		got := &outcome{}
+		got.err = agent.Follow(deadline(t), req, nil, got.emit)
+		got.want(t, "canceled")
+	})
+
+	t.Run("canceling finished work is unconfirmed", func(t *testing.T) {
+		req := request("hello")
+		req.Remote = send(t, agent, req).remote
+		wantError(t, agent.Cancel(deadline(t), req), dispatch.Unknown, dispatch.CodeCancelUnconfirmed)
+	})
+
+	t.Run("a forgotten task is unknown", func(t *testing.T) {
+		t.Parallel()
+		err := agent.Follow(deadline(t), dispatch.Request{Remote: dispatch.Remote{Task: "gone"}}, nil, (&outcome{}).emit)
+		wantError(t, err, dispatch.Unknown, dispatch.CodeTaskNotFound)
+	})
+
+	t.Run("a card with the wrong version still works", func(t *testing.T) {
+		send(t, connect(t, misdeclared(c), dispatch.Options{}), request("hello")).want(t, "completed | echo: hello")
+	})
+
+	t.Run("the probe passes", func(t *testing.T) {
+		want := "resolve ok, connect ok, credentials ok, protocol ok"
+		if checks := agent.Probe(deadline(t)); steps(checks) != want {
+			t.Errorf("got %+v", checks)
+		}
+	})
+}
+
+func misdeclared(c card.Card) card.Card {
+	i := c.Interfaces[0]
+	i.Protocol = map[string]string{"1.0": "0.3", "0.3": "1.0"}[i.Protocol]
+	c.Interfaces = []card.Interface{i}
+	return c
+}
+
+func steps(checks []dispatch.Check) string {
+	var all []string
+	for _, c := range checks {
+		all = append(all, c.Step+map[bool]string{true: " ok", false: " failed"}[c.OK])
+	}
+	return strings.Join(all, ", ")
+}
+
+// abandon starts work and stops following it once it is under way.
+func abandon(t *testing.T, agent dispatch.Agent, req dispatch.Request) (remote dispatch.Remote) {
+	t.Helper()
+	stop := errors.New("stop")
+	err := agent.Send(deadline(t), req, func(u dispatch.Update) error {
+		if remote = u.Remote; len(u.Events) > 0 {
+			return stop
+		}
+		return nil
+	})
+	if !errors.Is(err, stop) {
+		t.Fatalf("got %v, want emit's error", err)
+	}
+	return remote
+}
+
+func connect(t testing.TB, c card.Card, o dispatch.Options) *dispatch.A2A {
+	t.Helper()
+	agent, err := dispatch.NewA2A(c, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(agent.Close)
+	return agent
+}
+
+func deadline(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func request(text string) dispatch.Request {
+	return dispatch.Request{Message: handoff.Message{Parts: []handoff.Part{{Text: text}}}}
+}
+
+// outcome is the sum of a call's updates.
+type outcome struct {
+	err       error
+	updates   []dispatch.Update
+	events    []handoff.Event
+	warnings  []string
+	remote    dispatch.Remote
+	state     handoff.State
+	message   *handoff.Message
+	artifacts []handoff.Artifact
+}
+
+func send(t testing.TB, agent dispatch.Agent, req dispatch.Request) *outcome {
+	got := &outcome{artifacts: append([]handoff.Artifact(nil), req.Known...)}
+	got.err = agent.Send(deadline(t), req, got.emit)
+	return got
+}
+
+// emit also refuses what the Agent contract forbids.
+func (o *outcome) emit(u dispatch.Update) error {
+	o.updates, o.remote = append(o.updates, u), u.Remote
+	o.events, o.warnings = append(o.events, u.Events...), append(o.warnings, u.Warnings...)
+	for _, e := range u.Events {
+		switch {
+		case o.state.Settled():
+			return errors.New("an event followed a settled state")
+		case e.State == handoff.Submitted, e.State != "" && e.State == o.state && e.Message.Text() == o.message.Text():
+			return fmt.Errorf("a needless status: %s", e.State)
+		case e.State != "":
+			o.state, o.message = e.State, e.Message
+		default:
+			if err := o.add(e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (o *outcome) add(e handoff.Event) error {
+	for i, a := range o.artifacts {
+		if a.ID != e.Artifact.ID {
+			continue
+		}
+		if o.artifacts[i] = *e.Artifact; e.Append {
+			o.artifacts[i].Parts = append(a.Parts[:len(a.Parts):len(a.Parts)], e.Artifact.Parts...)
+		}
+		return nil
+	}
+	if e.Append {
+		return errors.New("an append to an unknown artifact")
+	}
+	o.artifacts = append(o.artifacts, *e.Artifact)
+	return nil
+}
+
+// String gives the state, its message and each artifact's text.
+func (o *outcome) String() string {
+	if o.err != nil {
+		return fmt.Sprintf("error: %v (%v)", o.err, errors.Unwrap(o.err))
+	}
+	text := string(o.state)
+	if o.message != nil {
+		text += ": " + o.message.Text()
+	}
+	for _, a := range o.artifacts {
+		text += " | " + a.Text()
+	}
+	return text
+}
+
+func (o *outcome) want(t testing.TB, want string) *outcome {
+	t.Helper()
+	if got := o.String(); got != want {
+		t.Fatalf("got  %q\nwant %q", got, want)
+	}
+	return o
+}
+
+func wantError(t testing.TB, err error, outcome dispatch.Outcome, code string, phrases ...string) {
+	t.Helper()
+	got, ok := errors.AsType[*dispatch.Error](err)
+	if !ok {
+		t.Fatalf("got %v, want %s", err, code)
+	}
+	if got.Outcome != outcome || got.Code != code {
+		t.Errorf("got outcome %d and %s (%v), want outcome %d and %s", got.Outcome, got.Code, got, outcome, code)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(got.Message, phrase) {
+			t.Errorf("%q does not mention %q", got.Message, phrase)
+		}
+	}
+}
+
+func sameParts(t testing.TB, want, got []handoff.Part) {
+	t.Helper()
+	asValue := cmp.Transformer("json", func(data json.RawMessage) (value any) {
+		_ = json.Unmarshal(data, &value)
+		return value
+	})
+	if diff := cmp.Diff(want, got, asValue); diff != "" {
+		t.Errorf("parts differ (-want +got):\n%s", diff)
+	}
+}

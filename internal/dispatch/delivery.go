@@ -1,0 +1,99 @@
+package dispatch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+	"time"
+)
+
+// delivery watches one HTTP request, to time its connecting and to know
+// whether it can have reached the agent.
+type delivery struct {
+	timeout time.Duration
+	cancel  context.CancelCauseFunc
+	// resendsSafely means that the transport is known to ask for a second
+	// connection only if the first delivered nothing.
+	resendsSafely bool
+
+	mu    sync.Mutex
+	timer *time.Timer
+	// traced is false under a transport that does not report its steps.
+	traced bool
+	// exposed counts the connections that may have carried the whole request.
+	exposed int
+	stale   bool
+}
+
+func (d *delivery) trace() *httptrace.ClientTrace {
+	return &httptrace.ClientTrace{GetConn: d.connecting, GotConn: d.connected, WroteRequest: d.wrote}
+}
+
+func (d *delivery) connecting(string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.resendsSafely {
+		d.exposed = 0
+	}
+	d.traced, d.stale = true, false
+	if d.timer == nil {
+		d.timer = time.AfterFunc(d.timeout, func() { d.cancel(errConnectTimeout) })
+	}
+}
+
+func (d *delivery) connected(info httptrace.GotConnInfo) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopTimer()
+	conn := info.Conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	// The transport may not have noticed yet that the agent closed an idle
+	// connection. Closing it before the write keeps the outcome provable.
+	if d.stale = info.WasIdle && closedByPeer(conn); d.stale {
+		_ = conn.Close()
+		return
+	}
+	d.exposed++
+}
+
+func (d *delivery) wrote(info httptrace.WroteRequestInfo) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if info.Err != nil && !d.stale {
+		d.exposed--
+	}
+}
+
+func (d *delivery) stopTimer() {
+	if d.timer != nil {
+		d.timer.Stop()
+		d.timer = nil
+	}
+}
+
+// finish reports whether err proves that the request was not delivered, and
+// whether that was only because its connection had died while idle.
+func (d *delivery) finish(err error) (unsent, stale bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopTimer()
+	if err == nil {
+		return false, false
+	}
+	if !d.traced {
+		op, ok := errors.AsType[*net.OpError](err)
+		return ok && op.Op == "dial", false
+	}
+	// net/http has no exported error for a close that it saw before the request.
+	if d.exposed == 1 && strings.HasSuffix(err.Error(), "server closed idle connection") {
+		return true, true
+	}
+	unsent = d.exposed <= 0 || refusedCertificate(err)
+	return unsent, unsent && d.stale
+}

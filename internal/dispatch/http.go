@@ -1,0 +1,244 @@
+package dispatch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/baton/baton/internal/wire"
+)
+
+const (
+	maxErrorBody = 64 << 10
+	// maxResends bounds the redirects and dead connections of one call.
+	maxResends = 5
+	// drainGrace is how long a stream may stay open after its last event for
+	// its connection to be reused.
+	drainGrace = 20 * time.Millisecond
+)
+
+// httpLink speaks JSON-RPC or REST.
+type httpLink struct {
+	url     *url.URL
+	rest    bool
+	network *network
+	lastID  atomic.Uint64
+}
+
+func (l *httpLink) close() {}
+
+func (l *httpLink) do(ctx context.Context, c *call, each receiver) *Error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	resp, failure := l.open(ctx, cancel, c)
+	if failure != nil {
+		return failure
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode/100 != 2 {
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // The status says enough.
+		return c.httpStatus(resp.StatusCode, body, l.rest)
+	}
+	if strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream") {
+		return l.readEvents(ctx, cancel, c, resp.Body, each)
+	}
+	body, err := readReply(resp)
+	if err != nil {
+		return c.broken(ctx, err)
+	}
+	result, failure := l.decode(c, body)
+	if failure == nil {
+		each(&result)
+	}
+	return failure
+}
+
+// open sends the request, and sends it again only where it provably did not run.
+func (l *httpLink) open(ctx context.Context, cancel context.CancelCauseFunc, c *call) (*http.Response, *Error) {
+	client, _, err := l.network.current()
+	if err != nil {
+		return nil, noCredentials(err)
+	}
+	verb, target, body, err := l.encode(c)
+	if err != nil {
+		return nil, c.unsendable(err)
+	}
+	c.size = len(body)
+	for resends := 0; ; resends++ {
+		watch := &delivery{timeout: l.network.timeout, cancel: cancel, resendsSafely: l.network.custom == nil}
+		req := newRequest(httptrace.WithClientTrace(ctx, watch.trace()), c, verb, target, body)
+		resp, err := client.Do(req)
+		unsent, stale := watch.finish(err)
+		switch {
+		case stale && resends < maxResends && ctx.Err() == nil:
+			continue
+		case unsent:
+			return nil, c.unsent(ctx, withoutURL(err), l.network.timeout)
+		case err != nil:
+			return nil, c.broken(ctx, withoutURL(err))
+		case resp.StatusCode/100 != 3:
+			return resp, nil
+		}
+		_ = resp.Body.Close()
+		next, failure := redirect(c, resp, target, resends)
+		if failure != nil {
+			return nil, failure
+		}
+		target = next
+	}
+}
+
+// redirect returns where to repeat a request, method and body unchanged. The
+// task is as private as the credentials, so neither leaves the origin.
+func redirect(c *call, resp *http.Response, from *url.URL, hops int) (*url.URL, *Error) {
+	const fix = "correct the address in its card"
+	location := resp.Header.Get("Location")
+	to, err := from.Parse(location)
+	moved := resp.StatusCode == http.StatusMovedPermanently ||
+		resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
+	switch {
+	case err != nil || location == "":
+		return nil, c.fail(Unknown, CodeWrongAddress, "answered with a redirect to nowhere", resp.Status, fix)
+	case !moved:
+		// 302 and 303 are also how servers answer a POST that they have acted on.
+		return nil, c.fail(Unknown, CodeWrongAddress, "answered with a redirect", resp.Status+" to "+display(to), fix)
+	case !sameOrigin(from, to):
+		return nil, c.fail(NotDelivered, CodeWrongAddress, "redirects to another origin", display(to), fix)
+	case hops >= maxResends:
+		return nil, c.fail(NotDelivered, CodeWrongAddress, "redirects in a loop", display(to), fix)
+	}
+	return to, nil
+}
+
+func (l *httpLink) encode(c *call) (verb string, target *url.URL, body []byte, err error) {
+	verb, target = http.MethodPost, l.url
+	body = make([]byte, 0, 1024)
+	send, query := c.send, wire.Query{ID: c.task, Tenant: c.endpoint.Tenant}
+	if l.rest {
+		if verb, target = l.restRoute(c); verb == http.MethodGet {
+			return verb, target, nil, nil
+		}
+		query.Tenant = ""
+	} else {
+		body = wire.BeginRequest(body, c.dialect, c.method, l.lastID.Add(1))
+		send.Tenant = c.endpoint.Tenant
+	}
+	if c.method.Sends() {
+		body, err = wire.AppendSend(body, c.dialect, send)
+	} else {
+		body = wire.AppendQuery(body, c.dialect, query)
+	}
+	if !l.rest {
+		body = wire.End(body)
+	}
+	return verb, target, body, err
+}
+
+func (l *httpLink) restRoute(c *call) (verb string, target *url.URL) {
+	path := strings.TrimSuffix(l.url.EscapedPath(), "/")
+	if c.dialect != wire.V1 {
+		path += "/v1"
+	} else if c.endpoint.Tenant != "" {
+		path += "/" + url.PathEscape(c.endpoint.Tenant)
+	}
+	verb = http.MethodPost
+	switch task := "/tasks/" + strings.ReplaceAll(url.PathEscape(c.task), ":", "%3A"); c.method {
+	case wire.SendMessage:
+		path += "/message:send"
+	case wire.StreamMessage:
+		path += "/message:stream"
+	case wire.CancelTask:
+		path += task + ":cancel"
+	case wire.Subscribe:
+		path += task + ":subscribe"
+	default:
+		verb, path = http.MethodGet, path+task
+	}
+	u := *l.url
+	u.RawPath = path
+	u.Path, _ = url.PathUnescape(path) // It was escaped just above.
+	return verb, &u
+}
+
+func newRequest(ctx context.Context, c *call, verb string, target *url.URL, body []byte) *http.Request {
+	req := http.Request{Method: verb, URL: target, Header: c.header()}
+	req.Header["User-Agent"] = []string{"baton"}
+	req.Header["Accept"] = []string{"application/json"}
+	if c.method.Streams() {
+		req.Header["Accept"] = []string{"text/event-stream"}
+	}
+	if body != nil {
+		req.Header["Content-Type"] = []string{"application/json"}
+		// With GetBody, net/http repeats a POST only if the server read none of it.
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	return req.WithContext(ctx)
+}
+
+func readReply(resp *http.Response) ([]byte, error) {
+	if resp.ContentLength > wire.MaxSize {
+		return nil, wire.ErrTooLarge
+	}
+	var body bytes.Buffer
+	body.Grow(int(max(resp.ContentLength, 0)) + bytes.MinRead)
+	n, err := body.ReadFrom(io.LimitReader(resp.Body, wire.MaxSize+1))
+	if n > wire.MaxSize {
+		return nil, wire.ErrTooLarge
+	}
+	return body.Bytes(), err
+}
+
+var eventReaders = sync.Pool{New: func() any { return wire.NewEventReader(nil) }}
+
+func (l *httpLink) readEvents(ctx context.Context, cancel context.CancelCauseFunc, c *call, body io.Reader, each receiver) *Error {
+	events := eventReaders.Get().(*wire.EventReader)
+	events.Reset(body)
+	defer func() {
+		events.Reset(nil)
+		eventReaders.Put(events)
+	}()
+	for more := true; more; {
+		data, err := events.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return c.broken(ctx, err)
+		case len(data) == 0 || string(data) == "[DONE]":
+			more = each(nil)
+			continue
+		}
+		result, failure := l.decode(c, data)
+		if failure != nil {
+			return failure
+		}
+		more = each(&result)
+	}
+	defer time.AfterFunc(drainGrace, func() { cancel(nil) }).Stop()
+	_, _ = io.Copy(io.Discard, body) // Failing costs only the connection.
+	return nil
+}
+
+func (l *httpLink) decode(c *call, data []byte) (wire.Result, *Error) {
+	decode := wire.DecodeResponse
+	if l.rest {
+		decode = wire.DecodeResult
+	}
+	result, err := decode(c.dialect, data)
+	if err == nil {
+		return result, nil
+	}
+	if reported, ok := errors.AsType[*wire.Error](err); ok {
+		return result, c.reported(reported)
+	}
+	return result, c.unreadable(err, data)
+}

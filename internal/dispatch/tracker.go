@@ -1,0 +1,206 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/wire"
+)
+
+// tracker turns what an agent sends into events that say each thing once. It
+// does no I/O.
+type tracker struct {
+	remote Remote
+	// sent is the id of the message that began this turn.
+	sent      string
+	artifacts artifacts
+	// answered means that this turn has an artifact.
+	answered bool
+	// heard means that the agent has sent a result.
+	heard bool
+
+	// state and message are the last status emitted.
+	state   handoff.State
+	message *handoff.Message
+	// progress is the last message that came with a working status.
+	progress *handoff.Message
+	// aside is a message in the middle of a task's stream. It is the answer if
+	// the stream ends there, and otherwise progress.
+	aside *handoff.Message
+
+	// replying is true from a reply until the task is seen to move on.
+	replying bool
+	// question is the task as it stood before the reply, if that is known.
+	question *wire.Task
+	// stale is the last result, if that still showed the old question.
+	stale *wire.Task
+
+	update Update
+	warned []string
+}
+
+func newTracker(remote Remote, sent string, known []handoff.Artifact) *tracker {
+	t := &tracker{remote: remote, sent: sent, answered: len(known) > 0}
+	for _, a := range known {
+		t.artifacts.hold(a)
+	}
+	return t
+}
+
+// reply notes that the turn answers a question.
+func (t *tracker) reply(question *wire.Task) {
+	t.replying, t.question, t.answered = true, question, false
+}
+
+// undecidable reports whether the same question asked again would look exactly
+// like the old one. Only the end of the agent's reply then tells them apart.
+func (t *tracker) undecidable() bool {
+	return t.replying && (t.question == nil || t.question.Time.IsZero())
+}
+
+// apply returns what is new in r.
+func (t *tracker) apply(r *wire.Result) Update {
+	for _, warning := range r.Warnings {
+		t.warn(warning)
+	}
+	if t.heard && r.Task != "" && t.remote.Task != "" && r.Task != t.remote.Task {
+		t.warn("events for a task other than the agent's own were left out")
+		return t.flush()
+	}
+	t.remote = Remote{Task: cmp.Or(r.Task, t.remote.Task), Context: cmp.Or(r.Context, t.remote.Context)}
+	if r.Message != nil && r.Message.FromCaller {
+		return t.flush()
+	}
+	if aside := t.aside; aside != nil {
+		t.aside = nil
+		t.status(handoff.Working, aside, nil)
+	}
+	t.stale = nil
+	switch {
+	case r.Snapshot != nil:
+		t.snapshot(r.Snapshot)
+	case r.Message != nil && t.heard:
+		t.aside = r.Message
+	case r.Message != nil:
+		t.status(handoff.Completed, r.Message, nil)
+	case r.Event.Artifact != nil:
+		t.chunk(*r.Event)
+	default:
+		t.status(r.Event.State, r.Event.Message, r.Event.Metadata)
+	}
+	t.heard = true
+	return t.flush()
+}
+
+// end returns what the clean end of the agent's reply settles.
+func (t *tracker) end() Update {
+	switch {
+	case t.aside != nil:
+		t.status(handoff.Completed, t.aside, nil)
+	case t.stale != nil && t.undecidable():
+		t.status(t.stale.State, t.stale.Message, t.stale.Metadata)
+	}
+	return t.flush()
+}
+
+func (t *tracker) flush() Update {
+	u := t.update
+	u.Remote, t.update = t.remote, Update{}
+	return u
+}
+
+// warn gives each warning once, and only so many.
+func (t *tracker) warn(warning string) {
+	const most = 16
+	if len(t.warned) < most && !slices.Contains(t.warned, warning) {
+		t.warned = append(t.warned, warning)
+		t.update.Warnings = append(t.update.Warnings, warning)
+	}
+}
+
+func (t *tracker) snapshot(task *wire.Task) {
+	stale := t.isStale(task)
+	for _, a := range t.merged(task.Artifacts) {
+		t.reconcile(a, task.State.Settled() && !stale)
+	}
+	if stale {
+		t.stale = task
+		return
+	}
+	if task.State == handoff.Completed {
+		if last := len(task.History) - 1; last >= 0 && !task.History[last].FromCaller && !t.isQuestion(&task.History[last]) {
+			t.progress = &task.History[last]
+		}
+	}
+	t.status(task.State, task.Message, task.Metadata)
+}
+
+// isStale reports whether task still shows the question that was answered.
+func (t *tracker) isStale(task *wire.Task) bool {
+	if !task.State.Waiting() || t.state != "" {
+		return false
+	}
+	own, last := t.ownIndex(task.History), len(task.History)-1
+	switch q := t.question; {
+	case q != nil:
+		// The Python SDK moves the question into the history.
+		return t.replying && task.State == q.State && task.Time.Equal(q.Time) && (task.Message == nil || t.isQuestion(task.Message))
+	case t.replying:
+		return own < 0 || own == last
+	}
+	// The reply was sent by another process, so only the history can tell.
+	return own > 0 && own == last && !task.History[own-1].FromCaller &&
+		(task.Message == nil || task.Message.ID != "" && task.Message.ID == task.History[own-1].ID)
+}
+
+func (t *tracker) isQuestion(m *handoff.Message) bool {
+	return t.question != nil && sameMessage(m, t.question.Message) && m.ID == t.question.Message.ID
+}
+
+// ownIndex finds the message that began this turn.
+func (t *tracker) ownIndex(history []handoff.Message) int {
+	return slices.IndexFunc(history, func(m handoff.Message) bool { return m.ID == t.sent && t.sent != "" })
+}
+
+func (t *tracker) status(state handoff.State, m *handoff.Message, metadata handoff.Metadata) {
+	if m != nil && (m.FromCaller || len(m.Parts) == 0 && len(m.Metadata) == 0) {
+		m = nil
+	}
+	switch state {
+	case "":
+		return
+	case handoff.Submitted:
+		t.replying = false
+		return
+	case handoff.Working:
+		t.progress = cmp.Or(m, t.progress)
+	case handoff.Completed:
+		if m == nil && !t.answered {
+			m = t.progress
+		}
+	}
+	if state == t.state && (m == nil || sameMessage(m, t.message)) {
+		return
+	}
+	t.state, t.message, t.replying = state, m, false
+	t.update.Events = append(t.update.Events, handoff.Event{State: state, Message: m, Metadata: metadata})
+}
+
+func sameMessage(a, b *handoff.Message) bool {
+	return a != nil && b != nil && slices.EqualFunc(a.Parts, b.Parts, samePart)
+}
+
+// lastSeen names the task's state for an error.
+func (t *tracker) lastSeen() string {
+	switch {
+	case t.stale != nil:
+		return fmt.Sprintf("%s, as before the reply,", t.stale.State)
+	case t.state != "":
+		return string(t.state)
+	case t.heard:
+		return string(handoff.Submitted)
+	}
+	return "not found again"
+}
