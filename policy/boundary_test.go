@@ -264,14 +264,14 @@ func TestEveryAcceptedTermMatchesItself(t *testing.T) {
 
 func BenchmarkCheck(b *testing.B) {
 	for _, n := range []int{10, maxTerms} {
-		terms := []string{"c++", ".env", "机密"}
+		terms := []string{"c++", ".env", "@admin", "机密"}
 		for i := len(terms); i < n; i++ {
 			terms = append(terms, fmt.Sprintf("%c%x term", 'a'+i%26, i))
 		}
 		g := guard(b, Boundary{Deny: terms})
 		for name, unit := range map[string]string{
 			"prose": "The quarterly figures look fine to me. ", "accents": "Les données du café, привет. ", "chinese": "这是一份普通的文件。",
-			"json": `{"userName":"a\nb"},`, "backslashes": `\`, "dots": ".", "letters": "a ", "quotes": `" `,
+			"json": `{"userName":"a\nb"},`, "backslashes": `\`, "dots": ".", "symbols": "@×", "letters": "a ", "quotes": `" `,
 		} {
 			for _, size := range []int{1 << 20, 16 << 20} {
 				h := handoff.Handoff{Task: strings.Repeat(unit, size/len(unit))}

@@ -165,8 +165,8 @@ func appendNew(list []rune, r rune) []rune {
 	return append(list, r)
 }
 
-// goOn continues at i: with the next character, with a symbol after a space, or
-// with the next letter.
+// goOn continues at i: with the next character, with the first after any
+// separators, or with the next letter.
 func (w *walk) goOn(at node, i int) bool {
 	rest := strings.TrimPrefix(w.text[i:], string(seam))
 	i = len(w.text) - len(rest)
@@ -177,17 +177,20 @@ func (w *walk) goOn(at node, i int) bool {
 	if !slices.ContainsFunc(w.path, func(s step) bool { return !isSeparator(s.r) }) {
 		return false
 	}
-	nextLetter := strings.IndexFunc(rest, func(r rune) bool { return traitsOf(r)&letter != 0 })
-	if nextLetter == 0 {
+	next := strings.IndexFunc(rest, func(r rune) bool { return r != seam && !isSeparator(r) })
+	if next > 0 && w.take(at, i+next, gapOf(rest[:next])) {
+		return true
+	}
+	// Only a walk that has passed a letter may cross symbols. Otherwise one would
+	// start at each symbol of a long run, and cross all the rest.
+	if !strings.ContainsFunc(w.text[w.start:i], isLetter) {
 		return false
 	}
-	if symbol := strings.IndexFunc(rest, func(r rune) bool { return r != seam && !isSeparator(r) }); symbol > 0 && symbol != nextLetter {
-		if w.take(at, i+symbol, gapOf(rest[:symbol])) {
-			return true
-		}
-	}
-	return nextLetter > 0 && w.take(at, i+nextLetter, gapOf(rest[:nextLetter]))
+	beyond := strings.IndexFunc(rest, isLetter)
+	return beyond > next && w.take(at, i+beyond, gapOf(rest[:beyond]))
 }
+
+func isLetter(r rune) bool { return traitsOf(r)&letter != 0 }
 
 // ended reports whether the walk has spelled a whole term when it reaches i.
 func (w *walk) ended(at node, i int) bool {

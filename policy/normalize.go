@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"strings"
 	"sync"
 	"unicode"
@@ -40,18 +41,15 @@ func normalize(text string, how reading) string {
 		return text
 	}
 	out := make([]byte, 0, len(text))
-	var last rune
+	var last rune // the last character that shows
 	put := func(r rune) {
 		switch traits := traitsOf(r); {
 		case traits&accent != 0, traits&mark != 0 && last < utf8.RuneSelf:
-			return
-		case traits&invisible != 0:
-			if how == literal || last == seam {
-				return
-			}
-			r = seam
+		case traits&invisible == 0:
+			out, last = utf8.AppendRune(out, r), r
+		case how == suspicious && !bytes.HasSuffix(out, []byte(string(seam))):
+			out = utf8.AppendRune(out, seam)
 		}
-		out, last = utf8.AppendRune(out, r), r
 	}
 	var scratch []byte
 	for _, r := range text {
