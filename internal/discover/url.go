@@ -24,7 +24,7 @@ type Found struct {
 
 var (
 	withScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
-	bareHost   = regexp.MustCompile(`^([\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5}([/?]|$)`)
+	bareHost   = regexp.MustCompile(`^([\w.%-]+:[^/\\@]*@)?([\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5}([/?]|$)`)
 	cardFile   = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)$`)
 )
 
