@@ -56,7 +56,9 @@ func newEndpoint(c Config) (Encoder, error) {
 	password, _ := u.User.Password()
 	secrets := []string{e.key, password}
 	for _, values := range u.Query() {
-		secrets = append(secrets, values...)
+		if len(values[0]) >= 12 { // not a version number
+			secrets = append(secrets, values[0])
+		}
 	}
 	var pairs []string
 	for _, secret := range secrets {

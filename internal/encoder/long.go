@@ -3,6 +3,10 @@ package encoder
 import (
 	"context"
 	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/baton/baton/internal/simd"
 )
 
 const (
@@ -10,15 +14,16 @@ const (
 	maxWindows = 8
 	// bytesPerWindow is enough text to fill a window in any script.
 	bytesPerWindow = 4 << 10
-	// edgeTokens is about one sentence.
-	edgeTokens = 24
+	// A text's opening and its close are whole sentences where these bounds
+	// allow. The lower one reaches past a greeting or a signature.
+	minEdgeBytes, maxEdgeBytes = 24, 256
 )
 
-// readLong sets dst to the vector of a text that is longer than a window. Its
-// opening, its close and the whole count equally: people put the request
-// before or after the material it is about, and an average of the whole alone
-// would drown it.
-func (m *model) readLong(ctx context.Context, w *worker, dst []float32, ids []int32) error {
+// readLong sets dst to the vector of a text that is longer than a window: the
+// mean of its windows, plus whatever its opening and its close say that the
+// mean does not. People put a request before or after the material it is
+// about, and the mean alone would drown it.
+func (m *model) readLong(ctx context.Context, w *worker, dst []float32, text string, ids []int32) error {
 	count := min((len(ids)+m.window-1)/m.window, maxWindows)
 	size := min((len(ids)+count-1)/count, m.window)
 	for i := range count {
@@ -29,13 +34,46 @@ func (m *model) readLong(ctx context.Context, w *worker, dst []float32, ids []in
 	if err := normalise(dst); err != nil {
 		return err
 	}
-	edge := min(edgeTokens, m.window)
-	for _, part := range [][]int32{ids[:edge], ids[len(ids)-edge:]} {
-		if err := m.read(ctx, w, dst, part); err != nil {
+	clear(w.edges)
+	text = strings.TrimSpace(text)
+	for _, edge := range []string{opening(text), closing(text)} {
+		ids = m.tokenizer.Split(&w.tokens, edge)
+		if err := m.read(ctx, w, w.edges, ids[:min(len(ids), m.window)]); err != nil {
 			return err
 		}
 	}
+	var shared [1]float32
+	simd.Dots(shared[:], w.edges, dst)
+	for i, whole := range dst {
+		dst[i] += w.edges[i] - shared[0]*whole
+	}
 	return normalise(dst)
+}
+
+func opening(text string) string {
+	end := min(minEdgeBytes, len(text))
+	for end < min(maxEdgeBytes, len(text)) && !endsSentence(text[:end]) {
+		end++
+	}
+	return strings.ToValidUTF8(text[:end], "")
+}
+
+func closing(text string) string {
+	start := max(len(text)-minEdgeBytes, 0)
+	for start > max(len(text)-maxEdgeBytes, 0) && !endsSentence(text[:start]) {
+		start--
+	}
+	return strings.ToValidUTF8(text[start:], "")
+}
+
+func endsSentence(text string) bool {
+	last, size := utf8.DecodeLastRuneInString(text)
+	if last != ' ' {
+		// Scripts with their own full stops need no space after them.
+		return last == '\n' || last >= utf8.RuneSelf && unicode.Is(unicode.Sentence_Terminal, last)
+	}
+	last, _ = utf8.DecodeLastRuneInString(text[:len(text)-size])
+	return strings.ContainsRune(".!?:", last)
 }
 
 // spread returns where the ith of count equal spans starts, when the first
@@ -50,14 +88,7 @@ func excerpt(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	// Padding must not take the place of words.
-	var words strings.Builder
-	words.Grow(len(text) + 1)
-	for word := range strings.FieldsSeq(text) {
-		words.WriteString(word)
-		words.WriteByte(' ')
-	}
-	if text = strings.TrimSpace(words.String()); len(text) <= limit {
+	if text = squeeze(text); len(text) <= limit {
 		return text
 	}
 	size := limit/maxWindows - 1
@@ -66,4 +97,20 @@ func excerpt(text string, limit int) string {
 		passages[i] = strings.ToValidUTF8(text[spread(i, maxWindows, size, len(text)):][:size], "")
 	}
 	return strings.Join(passages, "\n")
+}
+
+// squeeze makes each run of white space one space or one line break, so that
+// padding does not take the place of words.
+func squeeze(text string) string {
+	out := make([]byte, 0, len(text))
+	for line := range strings.Lines(text) {
+		start := len(out)
+		for word := range strings.FieldsSeq(line) {
+			out = append(append(out, word...), ' ')
+		}
+		if len(out) > start {
+			out[len(out)-1] = '\n'
+		}
+	}
+	return string(out[:max(len(out)-1, 0)])
 }

@@ -48,16 +48,16 @@ type model struct {
 
 // A worker is the memory for encoding one text at a time.
 type worker struct {
-	tokens    token.Buffer
-	workspace bert.Workspace
-	ids       []int32
-	part      []float32
+	tokens      token.Buffer
+	workspace   bert.Workspace
+	ids         []int32
+	part, edges []float32
 }
 
 func newModel(id string, d description, network *bert.Model, weights *os.File, sums map[string]string) *model {
 	m := &model{description: d, id: id, network: network, weights: weights, sums: sums, idle: make(chan *worker, runtime.GOMAXPROCS(0))}
 	for range cap(m.idle) {
-		m.idle <- &worker{part: make([]float32, d.config.Hidden)}
+		m.idle <- &worker{part: make([]float32, d.config.Hidden), edges: make([]float32, d.config.Hidden)}
 	}
 	return m
 }
@@ -111,7 +111,7 @@ func (m *model) encode(ctx context.Context, text string) ([]float32, error) {
 	vector := make([]float32, m.config.Hidden)
 	ids := m.tokenizer.Split(&w.tokens, text)
 	if len(ids) > m.window {
-		return vector, m.readLong(ctx, w, vector, ids)
+		return vector, m.readLong(ctx, w, vector, text, ids)
 	}
 	return vector, m.read(ctx, w, vector, ids)
 }

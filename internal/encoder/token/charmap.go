@@ -62,8 +62,9 @@ func clusterLen(text string) int {
 }
 
 func extends(r rune) bool {
-	const joiner, lightSkin, darkSkin = 0x200D, 0x1F3FB, 0x1F3FF
-	return r >= 0x300 && (r == joiner || lightSkin <= r && r <= darkSkin || unicode.In(r, unicode.M, unicode.Other_Grapheme_Extend))
+	const joiner, thaiAm, laoAm, lightSkin, darkSkin = 0x200D, 0xE33, 0xEB3, 0x1F3FB, 0x1F3FF
+	return r >= 0x300 && (r == joiner || r == thaiAm || r == laoAm ||
+		lightSkin <= r && r <= darkSkin || unicode.In(r, unicode.M, unicode.Other_Grapheme_Extend))
 }
 
 // find returns the replacement for the shortest prefix of key that has one.

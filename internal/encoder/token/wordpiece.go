@@ -20,13 +20,14 @@ type wordPiece struct {
 
 func (p *wordPiece) split(b *Buffer, text string) {
 	b.text = b.text[:0]
-	for _, r := range text {
+	for i, r := range text {
+		char := text[i : i+utf8.RuneLen(r)]
 		switch {
 		case p.clean && isControl(r):
 		case p.spaceHan && isHan(r):
-			b.text = append(p.fold(append(b.text, ' '), r), ' ')
+			b.text = append(p.fold(append(b.text, ' '), r, char), ' ')
 		default:
-			b.text = p.fold(b.text, r)
+			b.text = p.fold(b.text, r, char)
 		}
 	}
 	start := 0
@@ -44,17 +45,36 @@ func (p *wordPiece) split(b *Buffer, text string) {
 	p.cover(b, b.text[start:])
 }
 
-// fold appends r to dst, in the case and with the accents that the model reads.
-func (p *wordPiece) fold(dst []byte, r rune) []byte {
+// fold appends r, whose encoding is char, in the case and with the accents
+// that the model reads.
+func (p *wordPiece) fold(dst []byte, r rune, char string) []byte {
 	if r < utf8.RuneSelf || !p.stripAccents {
 		return p.appendCased(dst, r)
 	}
-	for _, r := range norm.NFD.String(string(r)) {
+	if 0xAC00 <= r && r <= 0xD7A3 {
+		return appendJamo(dst, r-0xAC00)
+	}
+	if parts := norm.NFD.PropertiesString(char).Decomposition(); parts != nil {
+		char = string(parts)
+	}
+	for _, r := range char {
 		if !unicode.Is(unicode.Mn, r) {
 			dst = p.appendCased(dst, r)
 		}
 	}
 	return dst
+}
+
+// appendJamo decomposes the nth Hangul syllable, which Unicode defines by
+// arithmetic and not by table.
+func appendJamo(dst []byte, n rune) []byte {
+	const vowels, finals = 21, 28
+	dst = utf8.AppendRune(dst, 0x1100+n/finals/vowels)
+	dst = utf8.AppendRune(dst, 0x1161+n/finals%vowels)
+	if n%finals == 0 {
+		return dst
+	}
+	return utf8.AppendRune(dst, 0x11A7+n%finals)
 }
 
 func (p *wordPiece) appendCased(dst []byte, r rune) []byte {
