@@ -92,10 +92,16 @@ func (p *Postings) Lookup(id uint32) List {
 	return p.lists[s.start:s.end]
 }
 
-// Match adds to each document's score its match with normalized terms.
+// Match adds to each of all the documents' scores its match with terms, which
+// it weights by their rarity among them.
 func (p *Postings) Match(scores []float32, terms []Term) {
-	for _, t := range terms {
-		p.Lookup(t.ID).AddTo(scores, t.Weight)
+	terms, lists := slices.Clone(terms), make([]List, len(terms))
+	for i, t := range terms {
+		lists[i] = p.Lookup(t.ID)
+		terms[i].Weight *= Rarity(len(lists[i]), len(scores))
+	}
+	for i, t := range Normalize(terms) {
+		lists[i].AddTo(scores, t.Weight)
 	}
 }
 

@@ -13,7 +13,9 @@ const (
 
 	shortestGram, longestGram = 3, 5
 	// commonWeight is what a common word counts for beside any other.
-	commonWeight = 0.3
+	commonWeight = 0.4
+	// pairWeight is the like for two adjacent stems, which carry word order.
+	pairWeight = 0.3
 )
 
 var familyWeights = [2]float64{stems: 0.4, grams: 0.6}
@@ -35,7 +37,10 @@ type Bag struct {
 func (b *Bag) Add(words []Word, weight float32) {
 	b.entries = slices.Grow(b.entries, 12*len(words))
 	var buffer [maxWordBytes + 2]rune
-	for _, w := range words {
+	for i, w := range words {
+		if i > 0 && !w.unspaced {
+			b.add(mix(hash(words[i-1].Stem), ' ')+hash(w.Stem), stems, weight*pairWeight)
+		}
 		switch {
 		case w.Common:
 			b.add(hash(w.Stem), stems, weight*commonWeight)
@@ -66,6 +71,13 @@ func (b *Bag) addGrams(word []rune, weight float32) {
 
 func (b *Bag) add(hash, family uint32, weight float32) {
 	b.entries = append(b.entries, uint64(hash&^1|family)<<32|uint64(math.Float32bits(weight)))
+}
+
+// AddTerms counts each of terms weight times.
+func (b *Bag) AddTerms(terms []Term, weight float32) {
+	for _, t := range terms {
+		b.add(t.ID, t.ID&1, t.Weight*weight)
+	}
 }
 
 // Terms returns each term once, ordered by id. Repeats add less and less.
