@@ -74,7 +74,10 @@ type Ranking struct {
 	AgentConfidence float64 `json:"agent_confidence"`
 	// Threshold is the AgentConfidence below which the ranking abstains.
 	Threshold float64 `json:"threshold"`
-	Abstain   bool    `json:"abstain,omitempty"`
+	// SkillThreshold is the Confidence below which it also abstains. It is set
+	// only when the operator has asked for a precision.
+	SkillThreshold float64 `json:"skill_threshold,omitempty"`
+	Abstain        bool    `json:"abstain,omitempty"`
 	// Margin is the first candidate's lead over the best that is not its rival.
 	Margin float64 `json:"margin"`
 	Flags  []Flag  `json:"flags"`

@@ -1,8 +1,9 @@
 package route
 
 import (
-	"math"
 	"strings"
+
+	"github.com/baton/baton/internal/regress"
 )
 
 // constants turn one encoder's similarities into scores and probabilities.
@@ -15,15 +16,15 @@ type constants struct {
 	// midpoint, by up to perExamples. Over spread, the odds of fit grow e-fold.
 	midpoint, perExamples, spread float64
 	// temperature is the lead in score that makes a skill e times as likely as
-	// another.
-	temperature float64
+	// another. With the best score s, it is e^(warming × s) times as large.
+	temperature, warming float64
 	// uncalibrated constants were not measured on the encoder. Its vectors are
 	// centred first, which gives any encoder's cosines about the same range.
 	uncalibrated bool
 }
 
 var (
-	lexicalConstants = constants{midpoint: 0.05, perExamples: 0.08, spread: 0.03, temperature: 0.04}
+	lexicalConstants = constants{midpoint: 0.035, perExamples: 0.045, spread: 0.03, temperature: 0.027, warming: 1.7}
 	unknownConstants = constants{meaning: 0.75, midpoint: 0.15, perExamples: 0.12, spread: 0.056, temperature: 0.04, uncalibrated: true}
 	modelConstants   = map[string]constants{
 		"sentence-transformers/all-MiniLM-L6-v2": {meaning: 0.75, midpoint: 0.10, perExamples: 0.12, spread: 0.056, temperature: 0.04},
@@ -48,6 +49,28 @@ const (
 	defaultThreshold = 0.5
 )
 
+// Constants of learning.
+const (
+	// kernelMeaning is the share of vectors in the similarity of two texts.
+	kernelMeaning = 0.8
+	ridgePenalty  = 0.3
+	// labelGain and trafficGain turn a lead in learned merit into one in score.
+	labelGain, trafficGain = 0.4, 0.9
+	// establishedLabels are always enough for a skill to compete by its labels.
+	establishedLabels = 8
+	// From the similarity recallFrom, a task counts as a rewording of a label,
+	// which adds up to recallWeight to the merit of that label's skill.
+	recallFrom, recallWeight = 0.6, 0.5
+	// A regression's vote of vetoMidpoint for "no skill" halves every fit.
+	vetoMidpoint, vetoSpread = 0.35, 0.07
+	// outOfScopeOdds are the assumed odds that no skill should take a task.
+	outOfScopeOdds = 1.0 / 6
+	// trafficWeight is what a past task counts for beside an example, and
+	// callerCap the most that one caller's tasks add to one skill.
+	trafficWeight, callerCap = 0.5, 8
+	trafficTemperature       = 0.025
+)
+
 func constantsFor(encoderID string) constants {
 	if encoderID == "" {
 		return lexicalConstants
@@ -66,9 +89,9 @@ func modelOf(encoderID string) string {
 
 // fit is the probability that a skill with so many examples could do a task on
 // which it has this score.
-func (c constants) fit(score float64, examples int) float64 {
-	n := float64(examples)
-	return sigmoid((score - c.midpoint - c.perExamples*n/(n+1)) / c.spread)
+func (c constants) fit(score, examples float64) float64 {
+	if score <= 0 {
+		return 0
+	}
+	return regress.Sigmoid((score - c.midpoint - c.perExamples*examples/(examples+1)) / c.spread)
 }
-
-func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

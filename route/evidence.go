@@ -2,6 +2,7 @@ package route
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,14 +16,22 @@ const maxSharedWords = 6
 // candidate describes a hit. It quotes only what the card and the task share,
 // and the card's own examples.
 func (s *scan) candidate(h hit, fits bool) handoff.Candidate {
-	f := handoff.Features{
-		Meaning: s.constants.meaning * float64(s.meaning[h.number]),
-		Words:   (1 - s.constants.meaning) * float64(s.words[h.number]),
-		Tags:    s.tagScore(h.skill),
+	f := s.cardFeatures(h)
+	// Anything smaller is rounding.
+	if learned := float64(h.score) - f.Meaning - f.Words - f.Tags; math.Abs(learned) > 1e-6 {
+		f.Learned = learned
 	}
 	return handoff.Candidate{
 		Agent: h.agent, Skill: h.id, Score: float64(h.score), Features: f,
 		Fit: s.fit(h), Fits: fits, Words: s.sharedWords(h.skill), Example: s.nearestExample(h.skill),
+	}
+}
+
+func (s *scan) cardFeatures(h hit) handoff.Features {
+	return handoff.Features{
+		Meaning: s.constants.meaning * float64(s.meaning[h.number]),
+		Words:   (1 - s.constants.meaning) * float64(s.words[h.number]),
+		Tags:    s.tagScore(h.skill),
 	}
 }
 

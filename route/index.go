@@ -28,6 +28,10 @@ type Index struct {
 	// size is the number of skills. They are numbered through the segments in
 	// order.
 	size int
+
+	lessons *Lessons
+	// byTraffic and byLabels are the skills that each layer of the lessons knows.
+	byTraffic, byLabels []pupil
 }
 
 // segment is a run of skills laid out for scanning. Those of one agent are
@@ -97,12 +101,12 @@ func (ix *Index) With(cards []card.Card, v Vectors) (*Index, error) {
 		}
 	}
 	next.push(b.build())
-	return next, nil
+	return next.enrolled(), nil
 }
 
 // Without returns an index that lacks the named agents.
 func (ix *Index) Without(names ...string) *Index {
-	return ix.without(names)
+	return ix.without(names).enrolled()
 }
 
 func (ix *Index) without(names []string) *Index {
@@ -188,4 +192,14 @@ func (ix *Index) each(yield func(first int, seg *segment) bool) {
 		}
 		first += len(seg.skills)
 	}
+}
+
+func (ix *Index) skillAt(number int) *skill {
+	for _, seg := range ix.segments {
+		if number < len(seg.skills) {
+			return seg.skills[number]
+		}
+		number -= len(seg.skills)
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package route
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/baton/baton/handoff"
 )
@@ -14,6 +13,8 @@ const (
 	contenders = 24
 	// maxFallbacks bounds the further agents listed after the best candidates.
 	maxFallbacks = 20
+	// minCalibration is how many labels make any encoder calibrated.
+	minCalibration = 100
 )
 
 // Query is a task to rank skills for.
@@ -42,8 +43,9 @@ type Thresholds struct {
 	// MinConfidence is the agent confidence below which a ranking abstains. It
 	// overrides Precision. With neither, it is 0.5.
 	MinConfidence float64 `json:"min_confidence,omitempty"`
-	// Precision is the share of routed tasks that should go to the right place.
-	// The index picks the threshold for it: see [Index.Threshold].
+	// Precision is the share of routed tasks that should go to the right skill.
+	// The index picks the confidence that a skill needs for it: from
+	// [Lessons.Curve] if it has labels enough, else by trusting the confidence.
 	Precision float64 `json:"precision,omitempty"`
 	// MinScore is a score below which no skill fits. There is none by default.
 	MinScore float64 `json:"min_score,omitempty"`
@@ -52,22 +54,28 @@ type Thresholds struct {
 	LowMargin float64 `json:"low_margin,omitempty"`
 }
 
-// Threshold returns the agent confidence below which rankings abstain.
-func (ix *Index) Threshold(t Thresholds) float64 {
-	return cmp.Or(t.MinConfidence, t.Precision, defaultThreshold)
+// thresholds returns the confidence needed in the agent and in the skill.
+func (ix *Index) thresholds(t Thresholds) (agent, skill float64) {
+	if t.MinConfidence == 0 && t.Precision != 0 {
+		return defaultThreshold, ix.thresholdFor(t.Precision)
+	}
+	return cmp.Or(t.MinConfidence, defaultThreshold), 0
 }
 
 // Rank scores a task against every skill that its caller may see.
-func (ix *Index) Rank(q Query) handoff.Ranking {
-	r := handoff.Ranking{Candidates: []handoff.Candidate{}, Flags: []handoff.Flag{}, Threshold: ix.Threshold(q.Thresholds)}
-	s := ix.scan(q)
+func (ix *Index) Rank(q Query) handoff.Ranking { return ix.rank(ix.read(q), q) }
+
+func (ix *Index) rank(task *reading, q Query) handoff.Ranking {
+	r := handoff.Ranking{Candidates: []handoff.Candidate{}, Flags: []handoff.Flag{}}
+	r.Threshold, r.SkillThreshold = ix.thresholds(q.Thresholds)
+	s := ix.scan(task, q.Visible)
 	defer s.release()
-	if s.visible == 0 || strings.TrimSpace(q.Text) == "" && len(s.task.tags) == 0 {
+	if s.visible == 0 || task.blank && len(task.tags) == 0 {
 		r.Abstain, r.Flags = true, append(r.Flags, handoff.OOD)
 		return r
 	}
 
-	r.Uncalibrated = s.constants.uncalibrated
+	r.Uncalibrated = s.constants.uncalibrated && (s.advice == nil || len(ix.lessons.heldOut) < minCalibration)
 	limit := q.Limit
 	if limit <= 0 {
 		limit = defaultLimit
@@ -92,7 +100,7 @@ func (ix *Index) Rank(q Query) handoff.Ranking {
 	}
 	r.Margin = max(0, r.Margin)
 	tooLow := q.Thresholds.MinScore != 0 && float64(best.leader.score) < q.Thresholds.MinScore
-	r.Abstain = tooLow || r.AgentConfidence < r.Threshold
+	r.Abstain = tooLow || r.AgentConfidence < r.Threshold || r.Confidence < r.SkillThreshold
 	// A task that is routed can always go to its first candidate.
 	r.Candidates[0].Fits = r.Candidates[0].Fits || !r.Abstain
 
@@ -105,13 +113,6 @@ func (ix *Index) Rank(q Query) handoff.Ranking {
 		r.Flags = append(r.Flags, handoff.LowMargin)
 	}
 	return r
-}
-
-func (s *scan) fit(h hit) float64 {
-	if h.score <= 0 {
-		return 0
-	}
-	return s.constants.fit(float64(h.score), len(h.examples))
 }
 
 // agentShareOf adds up the pools in which the chosen agent has a skill: doubt

@@ -103,8 +103,9 @@ func (s *scan) pools(hits []hit) (pools []pool, poolOf []int) {
 	// Only the contenders count in the total, so that asking for more candidates
 	// changes no confidence.
 	var total float64
+	temperature := s.constants.temperature * math.Exp(s.constants.warming*float64(hits[0].score))
 	for p := range pools {
-		pools[p].share = math.Exp(float64(pools[p].leader.score-hits[0].score) / s.constants.temperature)
+		pools[p].share = math.Exp(float64(pools[p].leader.score-hits[0].score) / temperature)
 		if p < contenders {
 			total += pools[p].share
 		}
@@ -112,6 +113,7 @@ func (s *scan) pools(hits []hit) (pools []pool, poolOf []int) {
 	for p := range pools {
 		pools[p].share /= total
 	}
+	s.recalibrate(pools)
 	return pools, poolOf
 }
 

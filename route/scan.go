@@ -22,22 +22,24 @@ type scan struct {
 	// rarity has the weight of each of the task's terms.
 	rarity []float32
 	lists  []lexical.List
+	// advice is nil without labels.
+	advice *advice
 	// keywords is filled in on first use.
 	keywords []keyword
 }
 
 var scans = sync.Pool{New: func() any { return new(scan) }}
 
-// scan scores a query. The caller releases the result.
-func (ix *Index) scan(q Query) *scan {
+// scan scores a task. The caller releases the result.
+func (ix *Index) scan(task *reading, visible func(agent string) bool) *scan {
 	s := scans.Get().(*scan)
-	s.ix, s.task, s.constants = ix, ix.read(q), ix.constants
+	s.ix, s.task, s.constants = ix, task, ix.constants
 	if !s.task.hasVector() {
 		s.constants = lexicalConstants
 	}
 	s.hidden = zeroed(s.hidden, ix.size)
 	s.meaning, s.words, s.scores = zeroed(s.meaning, ix.size), zeroed(s.words, ix.size), zeroed(s.scores, ix.size)
-	s.hide(q.Visible)
+	s.hide(visible)
 	s.matchWords()
 	meaning, words := float32(s.constants.meaning), float32(1-s.constants.meaning)
 	for first, seg := range ix.each {
@@ -51,12 +53,13 @@ func (ix *Index) scan(q Query) *scan {
 			}
 		}
 	}
+	s.applyLessons()
 	return s
 }
 
 func (s *scan) release() {
 	clear(s.lists)
-	s.ix, s.task, s.keywords = nil, nil, nil
+	s.ix, s.task, s.advice, s.keywords = nil, nil, nil, nil
 	scans.Put(s)
 }
 

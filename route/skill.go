@@ -15,14 +15,19 @@ import (
 // segment.
 type skill struct {
 	agent, id string
-	heading   string
-	tags      []string
-	examples  []string
+	// name is a hash of agent and id. print is one of all that is scored, so it is
+	// the same for exact replicas.
+	name, print uint64
+	heading     string
+	tags        []string
+	examples    []string
 	// exampleVectors and exampleStems have a row for each example.
 	exampleVectors matrix
 	exampleStems   [][]uint32
 	// stems are those of the heading and examples, sorted, without common words.
 	stems []uint32
+	// mass is the length of the sum of the vectors of heading and examples.
+	mass float32
 	wording
 }
 
@@ -82,6 +87,7 @@ func (ix *Index) drafts(c card.Card, v Vectors) ([]draft, error) {
 			agent: c.Name, id: declared.ID, heading: heading(declared), examples: examples(declared),
 			tags: tagKeys(declared.Tags), wording: wordingOf(c.Name, declared),
 		}
+		s.name, s.print = hashOf(s.agent, s.id), hashOf(append([]string{clip(c.Description), s.heading}, s.examples...)...)
 		drafts[i] = draft{skill: s, terms: s.readWords(about)}
 		if ix.encoder != "" {
 			vector, err := s.readVectors(ix.space, v, clip(c.Description))
@@ -114,7 +120,7 @@ func (s *skill) readWords(about []lexical.Word) []lexical.Term {
 	return lexical.Normalize(bag.Terms())
 }
 
-// readVectors fills in s.exampleVectors and returns the skill's vector.
+// readVectors fills in s.exampleVectors and s.mass, and returns the skill's vector.
 func (s *skill) readVectors(sp space, v Vectors, about string) ([]float32, error) {
 	sum, err := sp.lookup(v, s.heading)
 	if err != nil {
@@ -128,6 +134,7 @@ func (s *skill) readVectors(sp space, v Vectors, about string) ([]float32, error
 		addScaled(sum, vector, 1)
 		s.exampleVectors.append(pack(vector))
 	}
+	s.mass = float32(norm(sum))
 	normalize(sum)
 	if about != "" {
 		vector, err := sp.lookup(v, about)

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/baton/baton/internal/lexical"
@@ -55,17 +56,14 @@ func TaskVector(task string, v Vectors) []float32 {
 // instructionOf returns the part of a task that says what to do with the rest,
 // or "" if it has no such shape.
 func instructionOf(task string) string {
-	var parts []string
+	var instruction string
 	if end := payloadStart(task); end > 0 && len(task)-end >= max(minPayloadBytes, end) {
-		parts = append(parts, task[:end])
+		instruction = task[:end]
+	} else if start := max(strings.LastIndex(task, "\n\n"), strings.LastIndex(task, "\n\r\n")); start > maxInstructionBytes && len(task)-start <= maxInstructionBytes {
+		// A request may also follow its material, as a short last paragraph.
+		instruction = task[start:]
 	}
-	// A request may also follow its material, as a short last paragraph.
-	if start := strings.LastIndex(strings.ReplaceAll(task, "\r", "\n"), "\n\n"); len(parts) == 0 && start > maxInstructionBytes {
-		if last := task[start:]; len(last) <= maxInstructionBytes {
-			parts = append(parts, last)
-		}
-	}
-	instruction := strings.TrimSpace(strings.Join(parts, " "))
+	instruction = strings.TrimSpace(instruction)
 	if instruction == "" || len(topicStems(lexical.Words(instruction))) == 0 {
 		return ""
 	}
@@ -92,6 +90,7 @@ func payloadStart(task string) int {
 
 // reading is a task made ready for scoring.
 type reading struct {
+	blank bool
 	words []lexical.Word
 	// terms are not yet weighted by rarity.
 	terms []lexical.Term
@@ -101,8 +100,26 @@ type reading struct {
 }
 
 func (ix *Index) read(q Query) *reading {
-	text := clip(q.Text)
-	r := &reading{words: lexical.Words(text), tags: tagKeys(q.Tags)}
+	r := readText(q.Text)
+	r.tags = tagKeys(q.Tags)
+	if vector := ix.space.place(q.Vector); vector != nil {
+		r.vector = pack(vector)
+	}
+	return r
+}
+
+// readTask is read for a task that must have a vector if the index has them.
+func (ix *Index) readTask(task string, v Vectors) (*reading, error) {
+	r := ix.read(Query{Text: task, Vector: TaskVector(task, v)})
+	if ix.space.width > 0 && !r.hasVector() && !r.blank {
+		return nil, fmt.Errorf("no vector of %d dimensions for the task %.60q", ix.space.width, task)
+	}
+	return r, nil
+}
+
+func readText(text string) *reading {
+	text = clip(text)
+	r := &reading{blank: text == "", words: lexical.Words(text)}
 	var bag lexical.Bag
 	if instruction := lexical.Words(instructionOf(text)); len(instruction) > 0 {
 		bag.Add(instruction, 1)
@@ -112,9 +129,6 @@ func (ix *Index) read(q Query) *reading {
 		bag.Add(r.words, 1)
 	}
 	r.terms = bag.Terms()
-	if vector := ix.space.place(q.Vector); vector != nil {
-		r.vector = pack(vector)
-	}
 	return r
 }
 

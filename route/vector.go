@@ -122,6 +122,12 @@ func pack(v []float32) packed {
 	return p
 }
 
+func (p packed) addTo(sum []float32, weight float32) {
+	for i, x := range p.values {
+		sum[i] += weight * p.scale * float32(x)
+	}
+}
+
 func (p packed) dot(q packed) float64 {
 	var product [1]int32
 	simd.DotsInt8(product[:], p.values, q.values)

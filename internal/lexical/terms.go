@@ -105,6 +105,26 @@ func Rarity(matches, total int) float32 {
 	return float32(1 + math.Log(float64(1+total)/float64(1+matches)))
 }
 
+// WeightByRarity returns documents normalized after weighting their terms by
+// their rarity among them.
+func WeightByRarity(documents [][]Term) [][]Term {
+	matches := map[uint32]int{}
+	for _, terms := range documents {
+		for _, t := range terms {
+			matches[t.ID]++
+		}
+	}
+	weighted := make([][]Term, len(documents))
+	for i, terms := range documents {
+		weighted[i] = slices.Clone(terms)
+		for j, t := range terms {
+			weighted[i][j].Weight *= Rarity(matches[t.ID], len(documents))
+		}
+		Normalize(weighted[i])
+	}
+	return weighted
+}
+
 // StemID is the id of the term for a word's stem.
 func StemID(w Word) uint32 { return hash(w.Stem) &^ 1 }
 

@@ -68,6 +68,7 @@ type Recalibration struct {
 type Trial struct {
 	Predicted float64
 	Happened  bool
+	Weight    float64
 }
 
 // Recalibrate fits a logistic regression to trials. It is drawn towards changing
@@ -80,9 +81,9 @@ func Recalibrate(trials []Trial) Recalibration {
 		haa, hab, hbb := float64(slopePrior), 0.0, float64(shiftPrior)
 		for _, t := range trials {
 			x, p := logOdds(t.Predicted), r.Apply(t.Predicted)
-			residual, curvature := p, p*(1-p)
+			residual, curvature := t.Weight*p, t.Weight*p*(1-p)
 			if t.Happened {
-				residual--
+				residual -= t.Weight
 			}
 			ga, gb = ga+residual*x, gb+residual
 			haa, hab, hbb = haa+curvature*x*x, hab+curvature*x, hbb+curvature

@@ -1,0 +1,103 @@
+// Package labels reads labelled tasks, and plain lists of tasks, from JSON Lines,
+// a JSON array, or a spreadsheet's CSV or TSV.
+package labels
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/baton/baton/internal/textfile"
+	"github.com/baton/baton/route"
+)
+
+// The limits of one file.
+const (
+	MaxBytes = 256 << 20
+	MaxRows  = 1_000_000
+)
+
+// Read returns the labels in r, whose name is used in errors. Each has a task, an
+// agent, which is null or empty if nothing should take the task, and optionally a
+// skill. If check is not nil, a label that it refuses is an error: pass
+// [route.Index.LabelChecker].
+func Read(name string, r io.Reader, check func(route.Label) error) ([]route.Label, error) {
+	var labels []route.Label
+	err := read(name, r, true, func(l route.Label) error {
+		if strings.TrimSpace(l.Task) == "" {
+			return errors.New("the task is empty: write it, or remove the row")
+		}
+		labels = append(labels, l)
+		if check == nil {
+			return nil
+		}
+		return check(l)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return labels, nil
+}
+
+// Tasks returns the tasks in r, and reads nothing else. An empty one is kept, so
+// that results line up with the rows.
+func Tasks(name string, r io.Reader) ([]string, error) {
+	var tasks []string
+	err := read(name, r, false, func(l route.Label) error {
+		tasks = append(tasks, l.Task)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tasks, nil
+}
+
+// lineError is a problem on one line.
+type lineError struct {
+	line int
+	err  error
+}
+
+// rowFunc takes each row of a file.
+type rowFunc func(route.Label) error
+
+func read(name string, r io.Reader, labelled bool, take rowFunc) error {
+	raw, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", name, err)
+	case len(raw) > MaxBytes:
+		return fmt.Errorf("%s is larger than %d MiB: split it", name, MaxBytes>>20)
+	case bytes.HasPrefix(raw, []byte("PK\x03\x04")) || bytes.HasPrefix(raw, []byte("\xd0\xcf\x11\xe0")):
+		return fmt.Errorf("%s is a workbook or an archive: save the sheet as CSV", name)
+	}
+	text, err := textfile.Decode(raw)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	rows := 0
+	counted := func(l route.Label) error {
+		if rows++; rows > MaxRows {
+			return fmt.Errorf("more than %d rows: split the file", MaxRows)
+		}
+		l.Agent, l.Skill = strings.TrimSpace(l.Agent), strings.TrimSpace(l.Skill)
+		return take(l)
+	}
+	parse := readTable
+	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] == '{' || start[0] == '[' {
+		parse = readJSON
+	}
+	if problem := parse(text, labelled, counted); problem != nil {
+		return fmt.Errorf("%s:%d: %w", name, problem.line, problem.err)
+	}
+	if rows == 0 {
+		return fmt.Errorf(`%s has no tasks: write one a line, such as {"task": "…", "agent": "…", "skill": "…"}`, name)
+	}
+	return nil
+}
+
+// fieldName makes a key or column heading comparable.
+func fieldName(s string) string { return strings.ToLower(strings.TrimSpace(s)) }

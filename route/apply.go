@@ -1,0 +1,182 @@
+package route
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/baton/baton/internal/regress"
+	"github.com/baton/baton/internal/simd"
+)
+
+// advice is what the labels say about one task.
+type advice struct {
+	// profiles has the task's score against each class's profile.
+	profiles []float32
+	// veto is the probability that the task is like those no skill should take.
+	veto float64
+}
+
+// applyLessons adjusts the scores. Lessons that were learned with vectors say
+// nothing about a task that has none.
+func (s *scan) applyLessons() {
+	l := s.ix.lessons
+	if l == nil || l.width != len(s.task.vector.values) {
+		return
+	}
+	if len(s.ix.byTraffic) > 0 {
+		profiles := s.matchProfiles(&l.traffic)
+		s.reorder(s.ix.byTraffic, trafficGain, nearLabel{}, func(p pupil) float32 {
+			if len(l.traffic.terms) == 0 {
+				return profiles[p.class] + float32(1-s.constants.meaning)*s.words[p.number]
+			}
+			return profiles[p.class]
+		})
+	}
+	if len(l.memory.texts) == 0 {
+		return
+	}
+	none := len(l.labels.classes)
+	similarities, votes := make([]float32, len(l.memory.texts)), make([]float32, none+1)
+	l.memory.similarities(similarities, s.task.vector, s.task.terms)
+	if len(l.memory.weights) > 0 {
+		simd.Dots(votes, l.memory.weights, similarities)
+	}
+	near := l.memory.nearestLabel(similarities)
+	a := &advice{profiles: s.matchProfiles(&l.labels)}
+	if len(l.known) > 0 {
+		a.veto = regress.Sigmoid((float64(votes[none]) - vetoMidpoint) / vetoSpread)
+		if near.class == none {
+			a.veto = max(a.veto, float64(near.pull))
+		}
+	}
+	s.reorder(s.ix.byLabels, labelGain, near, func(p pupil) float32 {
+		if p.class == near.class {
+			return a.profiles[p.class] + votes[p.class] + near.pull*recallWeight
+		}
+		return a.profiles[p.class] + votes[p.class]
+	})
+	if near.class < none {
+		a.profiles[near.class] = near.lift(a.profiles[near.class])
+	}
+	s.advice = a
+}
+
+func (s *scan) matchProfiles(l *layer) []float32 {
+	meaning, words := make([]float32, len(l.classes)), make([]float32, len(l.classes))
+	if s.task.hasVector() {
+		l.vectors.dots(meaning, s.task.vector)
+	}
+	if len(l.terms) > 0 {
+		l.postings.Match(words, s.task.terms)
+	}
+	share := float32(s.constants.meaning)
+	for i := range meaning {
+		meaning[i] = share*meaning[i] + (1-share)*words[i]
+	}
+	return meaning
+}
+
+// nearLabel is the label most like a task. Its pull grows from 0 to 1 as the task
+// becomes a mere rewording of it.
+type nearLabel struct {
+	class            int
+	similarity, pull float32
+}
+
+func (m *memory) nearestLabel(similarities []float32) nearLabel {
+	var near nearLabel
+	for i, similarity := range similarities {
+		if similarity > near.similarity && !m.texts[i].FromCard {
+			near = nearLabel{class: int(m.texts[i].Class), similarity: similarity}
+		}
+	}
+	near.pull = min(1, max(0, (near.similarity-recallFrom)/(1-recallFrom)))
+	return near
+}
+
+func (n nearLabel) lift(score float32) float32 { return score + n.pull*max(0, n.similarity-score) }
+
+// reorder ranks the pupils among themselves by merit. The best of them gets the
+// best score that any of them already had, so that learning takes no task from a
+// skill that it knows nothing about. Only a near label can lift it higher.
+func (s *scan) reorder(pupils []pupil, gain float32, near nearLabel, merit func(pupil) float32) {
+	merits := make([]float32, len(pupils))
+	best, anchor, anyAnchor := -1, lowestScore, lowestScore
+	for i, p := range pupils {
+		if s.hidden[p.number] {
+			continue
+		}
+		merits[i] = gain * merit(p)
+		if len(s.task.tags) > 0 {
+			merits[i] += float32(s.tagScore(s.ix.skillAt(p.number)))
+		}
+		if best < 0 || merits[i] > merits[best] {
+			best = i
+		}
+		if anyAnchor = max(anyAnchor, s.scores[p.number]); p.established {
+			anchor = max(anchor, s.scores[p.number])
+		}
+	}
+	if best < 0 {
+		return
+	}
+	if anchor == lowestScore {
+		anchor = anyAnchor
+	}
+	if pupils[best].class == near.class {
+		anchor = near.lift(anchor)
+	}
+	for i, p := range pupils {
+		if score := anchor - (merits[best] - merits[i]); p.established || score > s.scores[p.number] {
+			s.scores[p.number] = score
+		}
+	}
+}
+
+// labelled returns the class of a hit, if labels bear on it.
+func (s *scan) labelled(h hit) (int, bool) {
+	if s.advice == nil {
+		return 0, false
+	}
+	i, ok := slices.BinarySearchFunc(s.ix.byLabels, h.number, func(p pupil, number int) int { return cmp.Compare(p.number, number) })
+	if !ok {
+		return 0, false
+	}
+	return s.ix.byLabels[i].class, true
+}
+
+// fit is the probability that a skill could do the task at all.
+func (s *scan) fit(h hit) float64 {
+	examples := float64(len(h.examples))
+	class, labelled := s.labelled(h)
+	var fit float64
+	if labelled {
+		// The score of such a skill only says how it compares with others.
+		f := s.cardFeatures(h)
+		tasks := float64(s.ix.lessons.labels.classes[class].Tasks)
+		fit = max(s.constants.fit(f.Meaning+f.Words+f.Tags, examples), s.constants.fit(float64(s.advice.profiles[class])+f.Tags, examples+tasks))
+	} else {
+		fit = s.constants.fit(float64(h.score), examples)
+	}
+	// "No skill should take this" says nothing about one that came later.
+	if s.advice != nil && contains(s.ix.lessons.known, h.print) {
+		fit *= 1 - s.advice.veto
+	}
+	if labelled && fit > 0 {
+		return s.ix.lessons.fit.Apply(fit)
+	}
+	return fit
+}
+
+// recalibrate corrects the best pool's share by what the labels showed, and
+// divides the rest in the old proportions.
+func (s *scan) recalibrate(pools []pool) {
+	if _, labelled := s.labelled(pools[0].leader); !labelled || pools[0].share >= 1 {
+		return
+	}
+	old := pools[0].share
+	pools[0].share = s.ix.lessons.share.Apply(old)
+	for i := 1; i < len(pools); i++ {
+		pools[i].share = min(pools[0].share, pools[i].share*(1-pools[0].share)/(1-old))
+	}
+}
