@@ -2,6 +2,7 @@ package encoder
 
 import (
 	"context"
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -27,25 +28,41 @@ func (m *model) readLong(ctx context.Context, w *worker, dst []float32, text str
 	count := min((len(ids)+m.window-1)/m.window, maxWindows)
 	size := min((len(ids)+count-1)/count, m.window)
 	for i := range count {
-		if err := m.read(ctx, w, dst, ids[spread(i, count, size, len(ids)):][:size]); err != nil {
+		if err := m.read(ctx, w, w.part, ids[spread(i, count, size, len(ids)):][:size]); err != nil {
 			return err
 		}
+		add(dst, w.part)
 	}
 	if err := normalise(dst); err != nil {
 		return err
 	}
+	return m.addEdges(ctx, w, dst, text)
+}
+
+// addEdges turns dst, the unit vector of the whole text, towards its edges.
+func (m *model) addEdges(ctx context.Context, w *worker, dst []float32, text string) error {
 	clear(w.edges)
 	text = strings.TrimSpace(text)
 	for _, edge := range []string{opening(text), closing(text)} {
-		ids = m.tokenizer.Split(&w.tokens, edge)
-		if err := m.read(ctx, w, w.edges, ids[:min(len(ids), m.window)]); err != nil {
+		ids := m.tokenizer.Split(&w.tokens, edge)
+		if err := m.read(ctx, w, w.part, ids[:min(len(ids), m.window)]); err != nil {
 			return err
 		}
+		// The less an edge resembles the whole, the likelier it is the request.
+		var cosine [1]float32
+		simd.Dots(cosine[:], w.part, dst)
+		weight := (1 - cosine[0]) * (1 - cosine[0])
+		for i, whole := range dst {
+			w.edges[i] += weight * (w.part[i] - cosine[0]*whole)
+		}
 	}
-	var shared [1]float32
-	simd.Dots(shared[:], w.edges, dst)
-	for i, whole := range dst {
-		dst[i] += w.edges[i] - shared[0]*whole
+	// Together the edges count as much as the whole, at most.
+	var squares [1]float32
+	simd.Dots(squares[:], w.edges, w.edges)
+	const slight = 0.25 // edges that say less than this are not magnified in full
+	length := max(float32(math.Sqrt(float64(squares[0]))), slight)
+	for i, x := range w.edges {
+		dst[i] += x / length
 	}
 	return normalise(dst)
 }

@@ -116,7 +116,7 @@ func (m *model) encode(ctx context.Context, text string) ([]float32, error) {
 	return vector, m.read(ctx, w, vector, ids)
 }
 
-// read adds to dst the unit vector of ids, which fit in one window.
+// read sets dst to the unit vector of ids, which fit in one window.
 func (m *model) read(ctx context.Context, w *worker, dst []float32, ids []int32) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -126,10 +126,9 @@ func (m *model) read(ctx context.Context, w *worker, dst []float32, ids []int32)
 	if err != nil {
 		return err
 	}
-	m.pooling.pool(w.part, tokens, len(w.ids))
-	if err := normalise(w.part); err != nil {
+	m.pooling.pool(dst, tokens, len(w.ids))
+	if err := normalise(dst); err != nil {
 		return fmt.Errorf("the weights are unsound: a vector %w", err)
 	}
-	add(dst, w.part)
 	return nil
 }
