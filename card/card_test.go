@@ -1,6 +1,7 @@
 package card
 
 import (
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ func TestAddressesBecomeUsableFromWhereTheCardWasFetched(t *testing.T) {
 		{"mapped port", "http://127.0.0.1:81" + known, "glocalhost:50051 http://localhost:8000", "localhost:50051 http://127.0.0.1:81", 1},
 		{"gRPC on the main port", "https://h" + known, "http://localhost:8000 glocalhost:8000", "https://h h:443", 2},
 		{"gRPC alone", "http://h:81" + known, "gdns:///localhost:50051", "h:50051", 1},
+		{"IPv6 origin", "http://[fd00::1]" + known, "g0.0.0.0:50051", "[fd00::1]:50051", 1},
 		{"same socket", "http://127.0.0.1:81" + known, "http://localhost:81/a2a", "http://127.0.0.1:81/a2a", 0},
 		{"local file server", "http://127.0.0.1:81/cards/w.json", "http://127.0.0.1:8000", "http://127.0.0.1:8000", 0},
 		{"relative", "https://h/w" + known, "/a2a rpc", "https://h/a2a https://h/w/rpc", 2},
@@ -102,5 +104,28 @@ func TestDiffShowsAReviewerEveryChange(t *testing.T) {
 	moved.Interfaces = []Interface{{address + "?assistant_id=2", JSONRPC, "1.0", ""}}
 	if got := Diff(old, moved); len(got) != 1 {
 		t.Errorf("a changed query gave %q", got)
+	}
+}
+
+func TestTheManualsExamplesAreTrue(t *testing.T) {
+	page, err := os.ReadFile("../docs/cards.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```json")
+	example, _, _ = strings.Cut(example, "```")
+	c := parse(t, example)
+	if c.Warnings != nil || len(c.SelfAssessment.Caveats()) != 2 {
+		t.Errorf("got %+v", c)
+	}
+	rows := regexp.MustCompile("(?m)^\\| `(http.+?)` \\| `(.+?)` \\| `(.+?)` \\|").FindAllStringSubmatch(string(page), -1)
+	if len(rows) == 0 {
+		t.Fatal("no addresses found")
+	}
+	for _, row := range rows {
+		c.Interfaces[0].URL = row[2]
+		if got := c.ServedFrom(row[1] + "/.well-known/agent-card.json").Interfaces[0].URL; got != row[3] {
+			t.Errorf("%s: got %s", row[0], got)
+		}
 	}
 }

@@ -32,9 +32,9 @@ type diff []string
 func (d *diff) add(format string, args ...any) { *d = append(*d, fmt.Sprintf(format, args...)) }
 
 func (d *diff) text(what, old, new string) {
-	switch {
-	case old == new:
-	case old == "":
+	switch old {
+	case new:
+	case "":
 		d.add("%s added: %q", what, new)
 	default:
 		d.add("%s changed from %q to %q", what, old, new)

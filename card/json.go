@@ -50,6 +50,8 @@ func checkJSON(text []byte) error {
 	switch {
 	case found == '<':
 		problem = "this is HTML or XML; a card is a JSON object"
+	case found == '`':
+		problem = "this is a Markdown code fence; keep only the JSON inside it"
 	case found == '/' || found == '#':
 		problem = "JSON has no comments; remove this one"
 	case strings.ContainsRune("'‘’“”", found):
@@ -205,7 +207,13 @@ func (v value) texts() []string {
 // terms reads a list of short strings, which some authors write as one.
 func (v value) terms() []string {
 	if !v.isString() {
-		return v.texts()
+		terms := v.texts()
+		for i, term := range terms {
+			if terms[i] = strings.TrimSpace(term); terms[i] != term {
+				v.warn("removed the space around %.64q", terms[i])
+			}
+		}
+		return terms
 	}
 	v.warn("is one string, not a list; split at commas")
 	var terms []string

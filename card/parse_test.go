@@ -76,6 +76,7 @@ var repairs = []struct{ written, meant, warning string }{
 	{withFields(`"self_assessment": {"out_of_scope": "law, tax"}`), withFields(`"selfAssessment": {"outOfScope": ["law, tax"]}`), "list of one"},
 	{`{"name": "w", "skills": [{"id": 7, "tags": "a, b c", "examples": [{"q": 1}]}]}`, `{"name": "w", "skills": [{"id": "7", "tags": ["a", "b c"], "examples": ["{\"q\":1}"]}]}`, "skills[0].tags: is one string"},
 	{`{"name": "w", "skills": [{"name": "A b"}, {"id": "a-b"}, {"id": "a-b"}]}`, `{"name": "w", "skills": [{"id": "a-b-2", "name": "A b"}, {"id": "a-b"}, {"id": "a-b-3"}]}`, "skills[2]: repeats the id"},
+	{withFields(`"defaultInputModes": [" text "]`), withFields(`"defaultInputModes": ["text"]`), `removed the space around "text"`},
 	{`{"name": "w", "skills": {"s": "Writes"}}`, `{"name": "w", "skills": [{"id": "s", "description": "Writes"}]}`, "keys are read as skill ids"},
 	{`{"name": "W", "description": "Writes"}`, `{"name": "W", "description": "Writes", "skills": [{"id": "w", "name": "W", "description": "Writes"}]}`, "skills: the card has none"},
 }

@@ -3,7 +3,6 @@ package card
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -102,9 +101,9 @@ func (s site) locate(i Interface) (address, warning string) {
 	case sameMachine && (!main || s.static() || u.Host == s.card.Host):
 		return i.URL, ""
 	case !main:
-		moved.Host = net.JoinHostPort(s.card.Hostname(), port(u))
+		moved.Host = s.hostWith(port(u))
 	case i.Binding == GRPC && u.Scheme != "http" && u.Scheme != "https":
-		moved.Host = net.JoinHostPort(s.card.Hostname(), port(s.card))
+		moved.Host = s.hostWith(port(s.card))
 	default:
 		moved.Scheme, moved.Host = s.card.Scheme, s.card.Host
 		// An agent at its own root is behind whatever prefix its card is behind.
@@ -117,6 +116,10 @@ func (s site) locate(i Interface) (address, warning string) {
 		return address, "" // only another name for the same socket
 	}
 	return address, fmt.Sprintf("the card gives the address %s, which holds only on the agent's own machine; using %s", display(u), display(&moved))
+}
+
+func (s site) hostWith(port string) string {
+	return strings.TrimSuffix(s.card.Host, ":"+s.card.Port()) + ":" + port
 }
 
 func port(u *url.URL) string {
