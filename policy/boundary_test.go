@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"unicode"
 
@@ -118,6 +121,7 @@ func TestDenySeesEverythingSentAndNamesThePlace(t *testing.T) {
 		{"parts[1].data", data(`"\"\u005cu0073sn\""`)},
 		{"parts[1].filename", with(handoff.Part{Bytes: []byte{}, Filename: "allSSNs2024.pdf"})},
 		{"parts[1].url", with(handoff.Part{URL: "https://files.example/100%/credit%2520card"})},
+		{"parts[1].url", with(handoff.Part{URL: "https://files.example/?q=credit+card"})},
 		{"parts[1].url", with(handoff.Part{URL: "data:text/plain;base64,bXkgc3Nu"})},
 		{"parts[1].bytes", with(handoff.Part{Bytes: []byte("name,ssn\n"), MediaType: "image/png"})},
 		{"parts[1].bytes", with(handoff.Part{Bytes: []byte("\xff\xfes\x00s\x00n\x00")})},
@@ -146,6 +150,7 @@ func TestDenyLeavesInnocentContentAlone(t *testing.T) {
 	for name, h := range map[string]handoff.Handoff{
 		"delegation token": {Task: "go", Delegation: "x-hr-y"},
 		"binary file":      with(handoff.Part{Bytes: noise, MediaType: "application/zip"}),
+		"signed URL":       with(handoff.Part{URL: "https://files.example/a?sig=9xHr7Q"}),
 		"separate values":  data(`{"credit":"card","a":["credit","card"]}`),
 		"escapes":          data(`["col\tax","pass\u00e9e"]`),
 	} {
@@ -191,6 +196,20 @@ func TestNoBoundaryAllowsEverything(t *testing.T) {
 			t.Error(reason)
 		}
 	}
+}
+
+func TestManyGuardsShareOneContent(t *testing.T) {
+	content := NewContent(data(`{"café": "ssn"}`))
+	var wg sync.WaitGroup
+	for term, want := range map[string]bool{"cafe": false, "ssn": false, "tea": true, "iban": true} {
+		g := guard(t, Boundary{Allow: []string{"file"}, Deny: []string{term}})
+		wg.Go(func() {
+			if reason, ok := g.CheckContent(content); ok != want {
+				t.Errorf("%s: got %t, %q", term, ok, reason)
+			}
+		})
+	}
+	wg.Wait()
 }
 
 func TestBadTermsAreRefusedByName(t *testing.T) {
@@ -296,4 +315,22 @@ func ExampleBoundary() {
 		Parts: []handoff.Part{{Data: []byte(`{"savedCreditCards": 2}`)}},
 	}))
 	// Output: deny term "credit card" found in parts[0].data false
+}
+
+func TestTheManualsTableIsTrue(t *testing.T) {
+	page, err := os.ReadFile("../docs/boundaries.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := regexp.MustCompile("(?m)^\\| `(.+?)` \\| `(.+?)` \\| `(.+?)` \\|").FindAllStringSubmatch(string(page), -1)
+	if len(rows) == 0 {
+		t.Fatal("no examples found")
+	}
+	for _, row := range rows {
+		for text := range strings.SplitSeq(row[2], "`, `") {
+			if !denies(t, row[1], text) || denies(t, row[1], row[3]) {
+				t.Errorf("untrue: %s", row[0])
+			}
+		}
+	}
 }

@@ -111,8 +111,10 @@ func (c *collector) metadata(place string, m handoff.Metadata) {
 
 // name reads a file name or URL.
 func (c *collector) name(place, name string) {
-	// Twice, for a URL in another's query.
-	c.text(place, splitIdentifier(unescapePercent(unescapePercent(name))))
+	// A query is not split: the pieces of a signature would spell short terms.
+	path, query, _ := strings.Cut(name, "?")
+	c.text(place, splitIdentifier(unescapeTwice(path)))
+	c.text(place, unescapeTwice(query))
 }
 
 // mediaType skips the two prefixes that are ordinary words and say nothing.
@@ -157,6 +159,9 @@ func decodeDataURL(url string) (mediaType string, content []byte, ok bool) {
 	content, err := base64.RawStdEncoding.DecodeString(payload)
 	return header[len(scheme) : len(header)-len(encoding)], content, err == nil
 }
+
+// unescapeTwice also reads a URL that is inside another.
+func unescapeTwice(s string) string { return unescapePercent(unescapePercent(s)) }
 
 // unescapePercent decodes what it can, where url.PathUnescape would give up on
 // the whole string for one stray "%".
