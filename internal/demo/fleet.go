@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/a2aproject/a2a-go/v2/log"
@@ -85,8 +84,7 @@ func (a agent) handler(url string, logger *slog.Logger) http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(document) // a client that left needs no card
 	})
-	requests := a2asrv.NewHandler(a, a2asrv.WithLogger(logger),
-		a2asrv.WithCapabilityChecks(&a2a.AgentCapabilities{Streaming: c.Streaming}))
+	requests := a2asrv.NewHandler(a, a2asrv.WithLogger(logger))
 	switch {
 	case a.binding == card.REST:
 		mux.Handle("/", a2asrv.NewRESTHandler(requests))

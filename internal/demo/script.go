@@ -45,7 +45,7 @@ func NewScript() Script {
 			Agent:   converter.card.Name, State: handoff.Completed,
 		}, {
 			Title:   "A paraphrase that shares no content word with any card",
-			Handoff: handoff.Handoff{Task: "Give me a quick recap of the story", Parts: []handoff.Part{{Text: bulletin}}},
+			Handoff: handoff.Handoff{Task: "Give me a synopsis of this", Parts: []handoff.Part{{Text: bulletin}}},
 			Agent:   summarizer.card.Name, State: handoff.Completed, NeedsModel: true,
 		}, {
 			Title: "A task that the agent's boundary refuses, for what is attached",
@@ -60,7 +60,7 @@ func NewScript() Script {
 		}},
 		Suggestions: []Scene{{
 			Title:   "Arithmetic",
-			Handoff: handoff.Handoff{Task: "What is 18% of 2,450?"},
+			Handoff: handoff.Handoff{Task: "Calculate 18% of 2,450"},
 			Agent:   calculator.card.Name, State: handoff.Completed,
 		}, {
 			Title:   "Dates",

@@ -121,7 +121,7 @@ func try(ctx context.Context, client *http.Client, source string) (_ card.Card, 
 	if err != nil {
 		return card.Card{}, 0, requestMiss(err)
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	c, m := readReply(resp)
 	if m != nil {
 		return card.Card{}, resp.StatusCode, m

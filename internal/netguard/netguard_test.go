@@ -50,7 +50,7 @@ func (w *world) dial(_ context.Context, _, addr string) (net.Conn, error) {
 	w.dialled = append(w.dialled, addr)
 	client, server := net.Pipe()
 	go func() {
-		defer server.Close()
+		defer func() { _ = server.Close() }()
 		req, err := http.ReadRequest(bufio.NewReader(server))
 		if err != nil {
 			return
