@@ -143,7 +143,7 @@ func prior(score *float64) float64 {
 	if score == nil {
 		return neutralPrior
 	}
-	return math.Pow(*score, claimExponent)
+	return claimCeiling * math.Pow(*score, claimExponent)
 }
 
 // belief is the mean and standard deviation of a Beta belief about a skill.

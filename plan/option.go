@@ -162,7 +162,7 @@ func (p *problem) qualitySoFar(s *step) float64 {
 	for _, c := range s.Candidates {
 		if c.Agent == holder.Name {
 			mean, _ := holder.record.belief(cmp.Or(c.Skill, s.Name), c.Score, p.Now)
-			return math.Pow(mean, 1/claimExponent)
+			return min(math.Pow(mean/claimCeiling, 1/claimExponent), 1)
 		}
 	}
 	return neutralPrior

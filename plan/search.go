@@ -8,7 +8,7 @@ import (
 const (
 	// exactLimit is the most routes that are all scored.
 	exactLimit = 4096
-	// effortLimit bounds a larger search, in steps and needs visited.
+	// effortLimit bounds any search, in steps and needs visited.
 	effortLimit = 20_000_000
 	runnersUp   = 2
 	soloStarts  = 2
@@ -37,7 +37,7 @@ func search(p *problem) *searcher {
 	for _, step := range p.open {
 		routes = min(routes*len(step.options), exactLimit+1)
 	}
-	if s.exact = routes <= exactLimit; s.exact {
+	if s.exact = routes <= exactLimit && routes*s.unit <= effortLimit; s.exact {
 		s.tryAll(make(choice, len(p.open)), 0)
 	} else {
 		s.climbFromStarts()

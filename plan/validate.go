@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	maxSteps      = 256
-	maxAgents     = 10_000
-	maxCandidates = 250_000
+	maxSteps       = 256
+	maxAgents      = 10_000
+	maxCandidates  = 250_000
+	maxPermissions = 256
 	// maxAmount bounds costs, times and weights, which keeps their sums finite.
 	maxAmount = 1e15
 )
@@ -25,6 +26,10 @@ type number struct {
 	name  string
 	value *float64
 	most  float64
+}
+
+func count(permissions []string) number {
+	return number{"the number of permissions", new(float64(len(permissions))), maxPermissions}
 }
 
 // firstBad returns the first number out of its range, which NaN always is.
@@ -65,7 +70,7 @@ func newGraph(steps []Step) (*graph, error) {
 		if _, taken := g.index[s.Name]; taken {
 			return nil, refuse(Invalid, at("steps", i), "two steps are named %q; rename one", s.Name)
 		}
-		if n, bad := firstBad(number{"weight", &s.Weight, maxAmount}, number{"minimum", s.Minimum, 1}); bad {
+		if n, bad := firstBad(number{"weight", &s.Weight, maxAmount}, number{"minimum", s.Minimum, 1}, count(s.Permissions)); bad {
 			return nil, n.refuse(at("steps", i), fmt.Sprintf("step %q", s.Name))
 		}
 		g.index[s.Name] = i
@@ -118,7 +123,7 @@ func (g *graph) sort(steps []Step) error {
 
 // checkSettings checks what belongs to no step and no agent.
 func checkSettings(s *Situation) error {
-	if n, bad := firstBad(number{"budget", s.Budget, maxAmount}, number{"deadline_ms", s.DeadlineMS, maxAmount}); bad {
+	if n, bad := firstBad(number{"budget", s.Budget, maxAmount}, number{"deadline_ms", s.DeadlineMS, maxAmount}, count(s.Permissions)); bad {
 		return n.refuse("", "the task")
 	}
 	c := &s.Checkpoint
@@ -155,7 +160,7 @@ func checkAgent(i int, a *Agent) error {
 	}
 	if n, bad := firstBad(
 		number{"cost", &a.Cost, maxAmount}, number{"latency_ms", &a.LatencyMS, maxAmount},
-		number{"availability", a.Availability, 1}, number{"load", &a.Load, 1},
+		number{"availability", a.Availability, 1}, number{"load", &a.Load, 1}, count(a.Permissions),
 	); bad {
 		return n.refuse(at("agents", i), fmt.Sprintf("agent %q", a.Name))
 	}

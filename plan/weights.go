@@ -18,7 +18,7 @@ const (
 // situations replay; bench/planner shows what else it changes.
 const (
 	costWeight         = 0.2  // for spending the whole budget
-	latencyWeight      = 0.12 // for taking until the deadline
+	latencyWeight      = 0.15 // for taking until the deadline
 	overBudgetWeight   = 2.0  // for spending a whole budget too much
 	lateWeight         = 0.5  // for being a whole deadline late
 	riskWeight         = 0.1
@@ -30,7 +30,8 @@ const (
 
 // Estimates of quality, cost and time.
 const (
-	claimExponent     = 2.0 // an unproven score of 0.9 predicts 0.81, and 0.5 only 0.25
+	claimCeiling      = 0.9 // what an unproven score of 1 predicts
+	claimExponent     = 2.0 // and one of 0.5 predicts a quarter of that
 	neutralPrior      = 0.5
 	leastQuality      = 0.001
 	confidenceEffect  = 0.15
