@@ -89,11 +89,12 @@ type Seen struct {
 // Thresholds set where routing abstains and what it flags. A zero field takes
 // its default.
 type Thresholds struct {
+	// MinConfidence is the agent confidence below which routing abstains. It
+	// overrides Precision. With neither, it is 0.5.
+	MinConfidence float64 `json:"min_confidence,omitempty" yaml:"min_confidence"`
 	// Precision is the share of routed tasks that should be right. The hub
 	// picks the confidence threshold that gives it.
 	Precision float64 `json:"precision,omitempty" yaml:"precision"`
-	// MinConfidence sets that threshold directly, and overrides Precision.
-	MinConfidence float64 `json:"min_confidence,omitempty" yaml:"min_confidence"`
 	// MinScore is a score below which no skill fits.
 	MinScore float64 `json:"min_score,omitempty" yaml:"min_score"`
 	// LowMargin is the margin below which a decision is flagged LOW_MARGIN.
@@ -114,10 +115,18 @@ func (d Decision) Summary() string {
 	case Resend:
 		return target + " (sent again on request)"
 	case Stayed:
-		return target + " (a follow-up; no other agent clearly fits)"
+		return target + " (a follow-up, which stays: no other agent clearly fits)"
 	case Fallback:
 		return target + " (the next that fits, after a failed attempt)"
 	default:
 		return fmt.Sprintf("%s (confidence %.2f)", target, d.Confidence)
 	}
+}
+
+// Validate reports a threshold that is out of range.
+func (t Thresholds) Validate() error {
+	if max(t.MinConfidence, t.Precision, t.MinScore, t.LowMargin) > 1 || !(min(t.MinConfidence, t.Precision, t.MinScore, t.LowMargin) >= 0) {
+		return Errorf(Invalid, "min_confidence, precision, min_score and low_margin run from 0 to 1: write 0.95 for 95%%")
+	}
+	return nil
 }

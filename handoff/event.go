@@ -46,6 +46,9 @@ type Event struct {
 	State State `json:"state,omitempty"`
 	// Message comes with a status: progress, a question, a reason or an answer.
 	Message *Message `json:"message,omitempty"`
+	// Gap marks where the hub lost sight of the agent for a while. The state and
+	// the artifacts are made whole afterwards, but progress notes may be missing.
+	Gap bool `json:"gap,omitempty"`
 
 	Artifact *Artifact `json:"artifact,omitempty"`
 	// Append adds Artifact's parts to the artifact with the same id. Otherwise

@@ -30,3 +30,8 @@ type Signal struct {
 	Skill  string     `json:"skill,omitempty"`
 	Detail string     `json:"detail"`
 }
+
+// SignalKinds returns every kind of signal.
+func SignalKinds() []SignalKind {
+	return []SignalKind{SignalLowConfidence, SignalLowMargin, SignalConflict, SignalDrift, SignalHumanReview}
+}

@@ -101,10 +101,9 @@ func (r Record) Decode() (Entry, *Payload, error) {
 	if len(r.Payload) == 0 {
 		return e, nil, nil
 	}
-	sealed := Sealed{Salt: r.Salt, Body: r.Payload}
-	if sealed.Digest() != e.Digest {
-		return e, nil, fmt.Errorf("the payload of task %s does not match its digest", e.Task)
+	var p Payload
+	if err := json.Unmarshal(r.Payload, &p); err != nil {
+		return e, nil, fmt.Errorf("unreadable payload: %w", err)
 	}
-	p, err := sealed.Open()
-	return e, &p, err
+	return e, &p, nil
 }

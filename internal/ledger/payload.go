@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"math"
 
 	"github.com/baton/baton/handoff"
@@ -38,15 +37,6 @@ func (p Payload) Seal() (Sealed, error) {
 	salt := make([]byte, 16)
 	_, _ = rand.Read(salt) // never fails
 	return Sealed{Salt: salt, Body: body}, nil
-}
-
-// Open decodes the payload.
-func (s Sealed) Open() (Payload, error) {
-	var p Payload
-	if err := json.Unmarshal(s.Body, &p); err != nil {
-		return p, fmt.Errorf("unreadable payload: %w", err)
-	}
-	return p, nil
 }
 
 // Digest returns SHA-256(salt, body) in hex.

@@ -48,7 +48,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_time ON tasks (updated, id);
 CREATE INDEX tasks_by_caller ON tasks (caller, updated, id);
-CREATE INDEX tasks_by_session ON tasks (session);
+CREATE INDEX tasks_by_session ON tasks (session, updated, id);
 CREATE INDEX tasks_by_state ON tasks (state, updated, id) WHERE state <> 'completed';
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_tree ON tasks (tree, updated) WHERE tree IS NOT NULL;

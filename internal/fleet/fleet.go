@@ -1,0 +1,234 @@
+// Package fleet is the register of agents: their cards, settings, boundaries
+// and health. Every change is a numbered revision, so that a past decision can
+// be made again against the fleet that it saw.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"math"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/encoder"
+	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/netguard"
+	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/route"
+)
+
+// Config is what a fleet needs.
+type Config struct {
+	Store *store.Store
+	// Encoder is nil for routing by words alone.
+	Encoder encoder.Encoder
+	// Guard checks the addresses that non-admins supply.
+	Guard *netguard.Guard
+	// HTTPClient, if set, replaces the one that calls admins' agents.
+	HTTPClient *http.Client
+	Breaker    Breaker
+	// Refresh is the time between fetches of each card: 5 minutes if unset.
+	Refresh time.Duration
+	Log     *slog.Logger
+}
+
+// Fleet is the register. It is safe for concurrent use, and routing never
+// waits for a change to it.
+type Fleet struct {
+	Config
+	current atomic.Pointer[Snapshot]
+
+	// editing serialises changes.
+	editing sync.Mutex
+
+	mu sync.Mutex
+	// missing are the declared agents whose cards could not be had yet.
+	missing []missing
+}
+
+// Open loads the stored fleet.
+func Open(ctx context.Context, cfg Config) (*Fleet, error) {
+	cfg.Breaker.Failures = cmp.Or(cfg.Breaker.Failures, 5)
+	cfg.Breaker.Cooldown = cmp.Or(cfg.Breaker.Cooldown, 30*time.Second)
+	cfg.Refresh = cmp.Or(cfg.Refresh, 5*time.Minute)
+	f := &Fleet{Config: cfg}
+	f.current.Store(emptySnapshot(encoderID(cfg.Encoder)))
+	if err := f.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	// An attached agent went away with the process that held it.
+	err := f.edit(ctx, store.System, nil, func(s *Snapshot) (changes []record, _ error) {
+		for _, a := range s.sorted() {
+			if a.record.Attached {
+				changes = append(changes, a.record.removal("its process ended"))
+			}
+		}
+		return changes, nil
+	})
+	return f, err
+}
+
+// Now returns the fleet as it stands.
+func (f *Fleet) Now() *Snapshot { return f.current.Load() }
+
+// Teach puts a learned revision in force. Nil lessons are the cards alone.
+func (f *Fleet) Teach(name string, lessons *route.Lessons) {
+	f.editing.Lock()
+	defer f.editing.Unlock()
+	next := *f.Now()
+	next.Index, next.Lessons = next.Index.Taught(lessons), name
+	f.current.Store(&next)
+}
+
+// Close releases the agents' connections.
+func (f *Fleet) Close() error {
+	for _, a := range f.Now().agents {
+		hangUp(a.Line)
+	}
+	return nil
+}
+
+// catchUp takes in the stored revisions that the snapshot lacks.
+func (f *Fleet) catchUp(ctx context.Context) error {
+	s := f.Now()
+	records, err := f.stored(ctx, s.Revision, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	next, added, err := f.build(ctx, s, f.Encoder, records)
+	if err != nil {
+		return err
+	}
+	for _, a := range added {
+		if err := f.connect(a, s.agents[a.record.Name], nil); err != nil {
+			a.broken = err.Error()
+			f.Log.Warn("an agent cannot be called", "agent", a.record.Name, "error", err)
+		}
+	}
+	f.publish(s, next, records)
+	return nil
+}
+
+func (f *Fleet) stored(ctx context.Context, after, upTo int64) ([]record, error) {
+	rows, err := f.Store.Revisions(ctx, after, upTo)
+	if err != nil {
+		return nil, err
+	}
+	return decodeRecords(rows)
+}
+
+// edit stores and applies the records that plan returns for the current fleet:
+// all of them, or none. line reaches any that are newly attached.
+func (f *Fleet) edit(ctx context.Context, who handoff.Principal, line dispatch.Agent, plan func(*Snapshot) ([]record, error)) error {
+	f.editing.Lock()
+	defer f.editing.Unlock()
+	for {
+		s := f.Now()
+		records, err := plan(s)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		if err = f.apply(ctx, who, s, records, line); !errors.Is(err, store.ErrStale) {
+			return err
+		}
+		if err := f.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *Fleet) apply(ctx context.Context, who handoff.Principal, s *Snapshot, records []record, line dispatch.Agent) error {
+	now := time.Now().UTC()
+	rows, entries := make([]store.AgentRevision, len(records)), make([]ledger.Entry, len(records))
+	for i := range records {
+		r := &records[i]
+		r.Change.Number, r.Change.Time, r.Change.Author = s.Revision+int64(i)+1, now, who.Name
+		body, err := json.Marshal(r)
+		if err != nil {
+			return err
+		}
+		rows[i] = store.AgentRevision{Revision: r.Change.Number, Name: r.Name, Record: body}
+		entries[i] = ledger.Changed(who, now, ledger.Change{Action: r.Change.Action, Subject: r.Name, Detail: r.Change.Detail})
+	}
+	next, added, err := f.build(ctx, s, f.Encoder, records)
+	if err != nil {
+		return err
+	}
+	for _, a := range added {
+		old := s.agents[a.record.Name]
+		err := f.connect(a, old, line)
+		if err != nil && old != nil && old.broken == err.Error() && a.record.Change.Action != actionUpdate {
+			// Draining or bounding an agent need not wait for its repair.
+			a.broken = old.broken
+		} else if err != nil {
+			return handoff.Errorf(handoff.Invalid, "%s: %v", a.record.Name, err)
+		}
+	}
+	if err := f.Store.AddRevisions(ctx, rows, entries); err != nil {
+		return err
+	}
+	f.publish(s, next, records)
+	return nil
+}
+
+// build returns s with the records applied, and the agents that this made.
+func (f *Fleet) build(ctx context.Context, s *Snapshot, enc encoder.Encoder, records []record) (*Snapshot, []*Agent, error) {
+	var removed []record
+	var added []*Agent
+	for _, r := range records {
+		if r.Removed {
+			removed = append(removed, r)
+			continue
+		}
+		a, err := newAgent(r)
+		if err != nil {
+			return nil, nil, err
+		}
+		added = append(added, a)
+	}
+	var texts []string
+	for _, c := range s.changedCards(added) {
+		texts = append(texts, route.Texts(c)...)
+	}
+	vectors, err := f.vectors(ctx, enc, union(texts))
+	if err != nil {
+		return nil, nil, err
+	}
+	next, err := s.with(removed, added, vectors)
+	return next, added, err
+}
+
+func (f *Fleet) publish(old, next *Snapshot, records []record) {
+	f.current.Store(next)
+	for _, r := range records {
+		before, after := old.agents[r.Name], next.agents[r.Name]
+		if after != nil {
+			after.Health.setLimit(r.Settings.MaxConcurrent)
+		}
+		if before != nil && (after == nil || after.Line != before.Line) {
+			hangUp(before.Line)
+		}
+	}
+}
+
+// At returns the fleet as it stood at a revision, for deciding only: its agents
+// cannot be called. Starting from an earlier snapshot of the same encoder, if
+// there is one, saves building it whole.
+func (f *Fleet) At(ctx context.Context, revision int64, enc encoder.Encoder, earlier *Snapshot) (*Snapshot, error) {
+	if earlier == nil || earlier.Revision > revision {
+		earlier = emptySnapshot(encoderID(enc))
+	}
+	records, err := f.stored(ctx, earlier.Revision, revision)
+	if err != nil {
+		return nil, err
+	}
+	s, _, err := f.build(ctx, earlier, enc, records)
+	return s, err
+}

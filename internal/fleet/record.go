@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/policy"
+)
+
+// record is one stored revision of an agent.
+type record struct {
+	Name  string `json:"name"`
+	Owner string `json:"owner"`
+	// Source is the URL or file that the operator gave, and CardURL is where
+	// the card was found.
+	Source  string `json:"source,omitempty"`
+	CardURL string `json:"card_url,omitempty"`
+	// Raw is the card in use, and Held is a newer one that awaits review.
+	Raw  []byte `json:"raw"`
+	Held []byte `json:"held,omitempty"`
+
+	Settings Settings `json:"settings"`
+	// Edits is the boundary set while running. It adds to the settings' own,
+	// and outlives re-adding and removal.
+	Edits policy.Boundary `json:"edits,omitzero"`
+
+	// Declared agents came from config.
+	Declared bool `json:"declared,omitempty"`
+	// Attached agents are reached through this process, not at an address.
+	Attached bool `json:"attached,omitempty"`
+	// Guarded agents were added by a non-admin, so their addresses are checked.
+	Guarded bool `json:"guarded,omitempty"`
+	Drained bool `json:"drained,omitempty"`
+	Removed bool `json:"removed,omitempty"`
+
+	Change Revision `json:"change"`
+}
+
+// Revision describes one change to an agent.
+type Revision struct {
+	Number int64     `json:"number"`
+	Time   time.Time `json:"time"`
+	Author string    `json:"author"`
+	// Action is a stable name, such as "agent.add".
+	Action string `json:"action"`
+	Detail string `json:"detail,omitempty"`
+}
+
+func decodeRecords(rows []store.AgentRevision) ([]record, error) {
+	records := make([]record, len(rows))
+	for i, row := range rows {
+		if err := json.Unmarshal(row.Record, &records[i]); err != nil {
+			return nil, fmt.Errorf("revision %d of agent %s is unreadable: %w", row.Revision, row.Name, err)
+		}
+	}
+	return records, nil
+}
+
+// noting returns r as the next revision, described by action and detail.
+func (r record) noting(action, detail string) record {
+	r.Change = Revision{Action: action, Detail: detail}
+	return r
+}
+
+// same reports whether the records would store alike, but for their notes.
+func (r record) same(other record) bool {
+	r.Change, other.Change = Revision{}, Revision{}
+	a, errA := json.Marshal(r)
+	b, errB := json.Marshal(other)
+	return errA == nil && errB == nil && string(a) == string(b)
+}
+
+// read parses one of the record's cards as it was served.
+func (r record) read(raw []byte) (card.Card, error) {
+	c, err := card.Parse(raw)
+	if err != nil {
+		return c, err
+	}
+	if r.CardURL != "" {
+		c = c.ServedFrom(r.CardURL)
+	}
+	return c, nil
+}
+
+func (r record) boundary() policy.Boundary {
+	return policy.Boundary{Allow: union(r.Settings.Allow, r.Edits.Allow), Deny: union(r.Settings.Deny, r.Edits.Deny)}
+}
+
+// origin says where the agent came from, with no secret in it.
+func (r record) origin() string {
+	switch {
+	case r.Attached:
+		return "this process"
+	case r.Source == "":
+		return "a card sent to the hub"
+	case discover.IsURL(r.Source):
+		return discover.Redact(r.Source)
+	default:
+		return r.Source
+	}
+}
+
+func isZero[T any](value T) bool { return reflect.ValueOf(&value).Elem().IsZero() }
+
+func equal[T any](a, b T) bool { return reflect.DeepEqual(a, b) }

@@ -1,0 +1,101 @@
+package fleet
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/store"
+)
+
+const (
+	actionHold = "agent.hold"
+	// missingEvery is short because agents and their hub often start together.
+	missingEvery = 2 * time.Second
+)
+
+// Run keeps the cards fresh, and looks for missing agents, until ctx ends.
+func (f *Fleet) Run(ctx context.Context) {
+	refresh, missing := time.NewTicker(f.Refresh), time.NewTicker(missingEvery)
+	defer refresh.Stop()
+	defer missing.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-missing.C:
+			f.retryMissing(ctx)
+		case <-refresh.C:
+			f.refreshAll(ctx)
+		}
+	}
+}
+
+func (f *Fleet) refreshAll(ctx context.Context) {
+	var group errgroup.Group
+	group.SetLimit(fetchers)
+	for _, a := range f.Now().agents {
+		if a.record.CardURL == "" {
+			continue
+		}
+		group.Go(func() error {
+			if _, err := f.RefreshCard(ctx, store.System, a.record.Name); err != nil && ctx.Err() == nil {
+				f.Log.Warn("a card cannot be refreshed, so the stored one stands", "agent", a.record.Name, "error", err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each failure is logged
+}
+
+// RefreshCard fetches an agent's card now. A changed card becomes a revision,
+// which is held for review if the agent's settings say so.
+func (f *Fleet) RefreshCard(ctx context.Context, who handoff.Principal, name string) (Info, error) {
+	before, err := f.Now().managed(who, name)
+	if err != nil {
+		return Info{}, err
+	}
+	if before.record.CardURL == "" {
+		return Info{}, handoff.Errorf(handoff.Invalid, "%s came from %s, not a URL: add it again to change its card", name, before.record.origin())
+	}
+	found, err := f.fetch(ctx, before.record)
+	if err != nil {
+		return Info{}, handoff.Errorf(handoff.Unavailable, "%v", err)
+	}
+	return f.amend(ctx, who, name, func(a *Agent) (record, error) {
+		r := a.record
+		changes := strings.Join(card.Diff(a.own, found.Card), "; ")
+		switch {
+		case r.Source != before.record.Source:
+			return r, nil // it was replaced meanwhile
+		case changes == "":
+			r.Held = nil
+			return r.noting(actionHold, "the held card was withdrawn"), nil
+		case r.Settings.HoldChanges:
+			if held, err := r.read(r.Held); err != nil || len(card.Diff(held, found.Card)) > 0 {
+				r.Held = found.Card.Raw
+			}
+			return r.noting(actionHold, changes), nil
+		default:
+			r.Raw, r.CardURL = found.Card.Raw, found.Source
+			return r.noting("agent.refresh", changes), nil
+		}
+	})
+}
+
+// Approve puts an agent's held card in use.
+func (f *Fleet) Approve(ctx context.Context, who handoff.Principal, name string) (Info, error) {
+	return f.amend(ctx, who, name, func(a *Agent) (record, error) {
+		r := a.record
+		if r.Held == nil {
+			return r, handoff.Errorf(handoff.WrongState, "no card of %s awaits review", r.Name)
+		}
+		changes := strings.Join(a.changesIn(r.Held), "; ")
+		r.Raw, r.Held = r.Held, nil
+		return r.noting("agent.approve", changes), nil
+	})
+}

@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/decide"
+	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/route"
+)
+
+// Snapshot is the fleet at one revision. It never changes, so a decision that
+// holds one sees no edit half made.
+type Snapshot struct {
+	Revision int64
+	// Index scores the agents' skills, under the learned revision named Lessons.
+	Index   *route.Index
+	Lessons string
+
+	agents map[string]*Agent
+	// names gives each slug's agent.
+	names map[string]string
+	// removed keeps the last record of each agent that is gone.
+	removed    map[string]record
+	anyPrivate bool
+}
+
+func emptySnapshot(encoderID string) *Snapshot {
+	return &Snapshot{Index: route.New(encoderID), agents: map[string]*Agent{}, names: map[string]string{}, removed: map[string]record{}}
+}
+
+// with returns the snapshot that follows from removing some agents and adding
+// or replacing others.
+func (s *Snapshot) with(removed []record, added []*Agent, vectors route.Vectors) (*Snapshot, error) {
+	next := *s
+	next.agents, next.names, next.removed = maps.Clone(s.agents), maps.Clone(s.names), maps.Clone(s.removed)
+	var gone []string
+	for _, r := range removed {
+		gone = append(gone, r.Name)
+		delete(next.agents, r.Name)
+		if slug := card.Slug(r.Name); next.names[slug] == r.Name {
+			delete(next.names, slug)
+		}
+		next.removed[r.Name] = r
+		next.Revision = max(next.Revision, r.Change.Number)
+	}
+	for _, a := range added {
+		name := a.record.Name
+		next.agents[name], next.names[card.Slug(name)] = a, name
+		delete(next.removed, name)
+		next.anyPrivate = next.anyPrivate || !a.Public()
+		next.Revision = max(next.Revision, a.record.Change.Number)
+	}
+	var err error
+	next.Index, err = s.Index.Without(gone...).With(s.changedCards(added), vectors)
+	return &next, err
+}
+
+// changedCards returns the cards among added that the index does not hold yet.
+func (s *Snapshot) changedCards(added []*Agent) []card.Card {
+	var cards []card.Card
+	for _, a := range added {
+		old := s.agents[a.record.Name]
+		if old == nil || old.Card.Description != a.Card.Description || !equal(old.Card.Skills, a.Card.Skills) {
+			cards = append(cards, a.Card)
+		}
+	}
+	return cards
+}
+
+// Len returns the number of agents.
+func (s *Snapshot) Len() int { return len(s.agents) }
+
+// Agent returns the agent with exactly that name, whoever may see it.
+func (s *Snapshot) Agent(name string) *Agent { return s.agents[name] }
+
+// Find returns the agent with that name or slug, if it is open to who.
+func (s *Snapshot) Find(who handoff.Principal, name string) (*Agent, error) {
+	return s.find(who, name, func(a *Agent) bool { return a.OpenTo(who) })
+}
+
+// listed is like Find, but admins also find the agents that they only manage.
+func (s *Snapshot) listed(who handoff.Principal, name string) (*Agent, error) {
+	return s.find(who, name, func(a *Agent) bool { return a.OpenTo(who) || who.Manages(a.record.Owner) })
+}
+
+func (s *Snapshot) managed(who handoff.Principal, name string) (*Agent, error) {
+	a, err := s.listed(who, name)
+	if err == nil && !who.Manages(a.record.Owner) {
+		return nil, handoff.Errorf(handoff.Forbidden, "only its owner or an admin may do that to %s", a.record.Name)
+	}
+	return a, err
+}
+
+func (s *Snapshot) find(who handoff.Principal, name string, shown func(*Agent) bool) (*Agent, error) {
+	for _, a := range []*Agent{s.agents[name], s.agents[s.names[name]], s.agents[s.names[card.Slug(name)]]} {
+		if a != nil && shown(a) {
+			return a, nil
+		}
+	}
+	var known []string
+	for _, a := range s.Open(who) {
+		known = append(known, a.record.Name)
+	}
+	hint := "add one with `baton agents add URL`"
+	if len(known) > 0 {
+		hint = plain.Suggest(name, known)
+	}
+	return nil, handoff.Errorf(handoff.NotFound, "there is no agent %q: %s", plain.Line(name, 80), hint)
+}
+
+// Open returns the agents that who may use, by name.
+func (s *Snapshot) Open(who handoff.Principal) []*Agent {
+	return slices.DeleteFunc(s.sorted(), func(a *Agent) bool { return !a.OpenTo(who) })
+}
+
+func (s *Snapshot) sorted() []*Agent {
+	return slices.SortedFunc(maps.Values(s.agents), func(a, b *Agent) int { return strings.Compare(a.record.Name, b.record.Name) })
+}
+
+// Query returns the query that ranks h among the agents open to who.
+func (s *Snapshot) Query(who handoff.Principal, h handoff.Handoff, vector []float32, t handoff.Thresholds) route.Query {
+	q := route.Query{Text: h.Text(), Vector: vector, Tags: h.Tags, Thresholds: route.Thresholds(t)}
+	if s.anyPrivate {
+		q.Visible = func(name string) bool { return s.agents[name].OpenTo(who) }
+	}
+	return q
+}
+
+// Standing says how the agent has been doing.
+func (s *Snapshot) Standing(name string, now time.Time) handoff.Standing {
+	a := s.agents[name]
+	return handoff.Standing{Unavailable: a.Unavailable(now, handoff.Ranked) != "", Trust: a.Health.Trust()}
+}
+
+// Declared returns what the checks need to know about an agent.
+func (s *Snapshot) Declared(name string) (decide.Agent, bool) {
+	a := s.agents[name]
+	if a == nil {
+		return decide.Agent{}, false
+	}
+	return decide.Agent{Card: a.Card, Guard: a.Guard}, true
+}

@@ -1,0 +1,190 @@
+package fleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/policy"
+)
+
+// Spec says where an agent's card is, and how the hub should treat the agent.
+type Spec struct {
+	// URL is the agent's or its card's. In config and in the library it may
+	// also be a card file, a JSON Lines file of cards, or a folder of them.
+	URL string `json:"url,omitempty" yaml:"url" shorthand:"true"`
+	// Card is the card itself, for an agent that does not serve one.
+	Card json.RawMessage `json:"card,omitempty" yaml:"-"`
+	// Name replaces the name on the card.
+	Name string `json:"name,omitempty" yaml:"name"`
+	// Replace lets this agent take a name that another one holds.
+	Replace  bool `json:"replace,omitempty" yaml:"-"`
+	Settings `yaml:",inline"`
+}
+
+// Settings are the operator's choices for one agent.
+type Settings struct {
+	// Visibility is "public" (every caller) or "private" (its owner alone).
+	// Unset, an admin's agent is public and anyone else's is private.
+	Visibility string `json:"visibility,omitempty" yaml:"visibility"`
+	// Allow and Deny are the agent's boundary.
+	Allow []string `json:"allow,omitempty" yaml:"allow"`
+	Deny  []string `json:"deny,omitempty" yaml:"deny"`
+	// Repeatable lists the ids of the skills that are safe to run twice.
+	Repeatable []string `json:"repeatable,omitempty" yaml:"repeatable"`
+	// Tags are added to every skill. Examples are added to the only skill.
+	Tags     []string `json:"tags,omitempty" yaml:"tags"`
+	Examples []string `json:"examples,omitempty" yaml:"examples"`
+	// Skills adds to the skills with these ids.
+	Skills map[string]SkillSettings `json:"skills,omitempty" yaml:"skills"`
+	// DependsOn names agents for the capability graph. Routing ignores it.
+	DependsOn []string `json:"depends_on,omitempty" yaml:"depends_on"`
+
+	Auth dispatch.Credentials `json:"auth,omitzero" yaml:"auth"`
+	// Protocol pins the A2A version, "1.0" or "0.3", and Binding the transport.
+	Protocol string       `json:"protocol,omitempty" yaml:"protocol"`
+	Binding  card.Binding `json:"binding,omitempty" yaml:"binding"`
+	// ContextAsText adds the handoff's context as a last text part.
+	ContextAsText bool `json:"context_as_text,omitempty" yaml:"context_as_text"`
+	// Blocking calls an agent that cannot stream with one long request instead
+	// of polling it.
+	Blocking bool     `json:"blocking,omitempty" yaml:"blocking"`
+	Timeouts Timeouts `json:"timeouts,omitzero" yaml:"timeouts"`
+	// MaxConcurrent makes further tasks wait their turn. Unset, none wait.
+	MaxConcurrent int `json:"max_concurrent,omitempty" yaml:"max_concurrent"`
+	// HoldChanges keeps a changed card out of use until it is approved.
+	HoldChanges bool `json:"hold_changes,omitempty" yaml:"hold_changes"`
+}
+
+// SkillSettings add to what a card says about one skill.
+type SkillSettings struct {
+	Examples []string `json:"examples,omitempty" yaml:"examples"`
+	Tags     []string `json:"tags,omitempty" yaml:"tags"`
+}
+
+// Timeouts bound one attempt.
+type Timeouts struct {
+	// Connect is 10 seconds if unset.
+	Connect Duration `json:"connect,omitempty" yaml:"connect"`
+	// Idle is the longest silence: 15 minutes if unset.
+	Idle Duration `json:"idle,omitempty" yaml:"idle"`
+	// Total includes any wait for a turn: an hour if unset.
+	Total Duration `json:"total,omitempty" yaml:"total"`
+}
+
+func (t Timeouts) withDefaults() Timeouts {
+	return Timeouts{
+		Connect: cmp.Or(t.Connect, Duration(dispatch.DefaultConnectTimeout)),
+		Idle:    cmp.Or(t.Idle, Duration(15*time.Minute)),
+		Total:   cmp.Or(t.Total, Duration(time.Hour)),
+	}
+}
+
+// Duration is a [time.Duration] that is written like "90s" in JSON and YAML.
+type Duration time.Duration
+
+func (d Duration) String() string { return time.Duration(d).String() }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("%q is not a duration: write it with a unit, like 90s, 5m or 2h", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+const (
+	public  = "public"
+	private = "private"
+)
+
+// Validate reports the first thing in s that no agent could have.
+func (s Spec) Validate() error {
+	if _, err := (policy.Boundary{Allow: s.Allow, Deny: s.Deny}).Compile(); err != nil {
+		return handoff.Errorf(handoff.Invalid, "%v", err)
+	}
+	switch {
+	case s.URL == "" && s.Card == nil:
+		return handoff.Errorf(handoff.Invalid, "an agent needs a `url`")
+	case len(s.Name) > maxNameBytes || s.Name != strings.TrimSpace(s.Name) || strings.ContainsFunc(s.Name, unicode.IsControl):
+		return handoff.Errorf(handoff.Invalid, "the name %.60q must be printable, without spaces around it, and at most %d bytes", s.Name, maxNameBytes)
+	case s.Visibility != "" && s.Visibility != public && s.Visibility != private:
+		return handoff.Errorf(handoff.Invalid, "visibility is %q: write public or private", s.Visibility)
+	case s.MaxConcurrent < 0:
+		return handoff.Errorf(handoff.Invalid, "max_concurrent is %d: give a positive number, or leave it out", s.MaxConcurrent)
+	}
+	return nil
+}
+
+// permit refuses the settings that are beyond who's role.
+func (s Settings) permit(who handoff.Principal) error {
+	if s.Visibility == public && !who.Has(handoff.RoleAgent) {
+		if err := who.Require(handoff.RoleAdmin, "offer an agent to other callers (the agent role also may)"); err != nil {
+			return err
+		}
+	}
+	if !isZero(s.Auth) {
+		return who.Require(handoff.RoleAdmin, "give an agent credentials from the hub's environment")
+	}
+	return nil
+}
+
+// matches reports a setting that names a skill which the card lacks.
+func (s Settings) matches(c card.Card) error {
+	ids := make([]string, len(c.Skills))
+	for i, skill := range c.Skills {
+		ids[i] = skill.ID
+	}
+	for _, id := range slices.Concat(s.Repeatable, slices.Sorted(maps.Keys(s.Skills))) {
+		if !slices.Contains(ids, id) {
+			return handoff.Errorf(handoff.Invalid, "the settings of %s name the skill %q, but its card has only: %.300s",
+				c.Name, id, strings.Join(ids, ", "))
+		}
+	}
+	if len(s.Examples) > 0 && len(ids) > 1 {
+		return handoff.Errorf(handoff.Invalid, "%s has %d skills, so say which the examples are for: put them under skills.ID.examples, with ID one of: %.300s",
+			c.Name, len(ids), strings.Join(ids, ", "))
+	}
+	return nil
+}
+
+// Extend returns c with the settings' examples and tags added.
+func (s Settings) Extend(c card.Card) card.Card {
+	c.Skills = slices.Clone(c.Skills)
+	for i := range c.Skills {
+		skill := &c.Skills[i]
+		own := s.Skills[skill.ID]
+		skill.Tags = union(skill.Tags, s.Tags, own.Tags)
+		skill.Examples = union(skill.Examples, own.Examples)
+		if len(c.Skills) == 1 {
+			skill.Examples = union(skill.Examples, s.Examples)
+		}
+	}
+	return c
+}
+
+// union returns the distinct items of the lists, in order.
+func union(lists ...[]string) []string {
+	var items []string
+	seen := map[string]bool{}
+	for _, item := range slices.Concat(lists...) {
+		if !seen[item] {
+			seen[item] = true
+			items = append(items, item)
+		}
+	}
+	return items
+}
