@@ -1,0 +1,147 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/decide"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/fleet"
+)
+
+// The codes of the failures that the engine itself names.
+const (
+	codeFailed      = "agent_failed"
+	codeRemoved     = "agent_removed"
+	codeTooLarge    = "answer_too_large"
+	codeInterrupted = "hub_interrupted"
+	codeHub         = "hub_error"
+)
+
+var errAnswerTooLarge = fmt.Errorf("its answer passed the limit of %d MiB or %d events: have it return large files by URL",
+	maxAnswerBytes>>20, maxAnswerEvents)
+
+// overdue is one of an agent's timeouts running out.
+type overdue struct {
+	name  string
+	limit fleet.Duration
+}
+
+func (o overdue) Error() string {
+	if o.name == "idle" {
+		return fmt.Sprintf("it was silent for %s (timeouts.idle)", o.limit)
+	}
+	return fmt.Sprintf("it did not finish within %s (timeouts.total)", o.limit)
+}
+
+func provablyUnsent(err error) bool {
+	failure, ok := errors.AsType[*dispatch.Error](err)
+	return ok && failure.Outcome == dispatch.NotDelivered
+}
+
+// reflectsOnAgent reports whether the way an attempt ended says anything about
+// the agent's health. One caller's oversized task must not shut it to the rest.
+func reflectsOnAgent(a handoff.Attempt) bool {
+	others := []string{dispatch.CodeBusy, codeInterrupted, codeHub, dispatch.CodeRequestTooLarge}
+	return a.State != handoff.AttemptCanceled && !slices.Contains(others, a.Code)
+}
+
+// conclude records an attempt that ended without the agent's last word, and
+// what follows from that.
+func (e *Engine) conclude(l *live, f *flight, cause error) {
+	if errors.Is(cause, errSuperseded) || errors.Is(cause, errStopping) {
+		return
+	}
+	if e.running.Err() != nil && provablyUnsent(cause) {
+		_ = e.persist(l, f, func(s *step) error { // else it is found as sending, and so uncertain
+			s.attempt().State = handoff.AttemptQueued
+			return nil
+		})
+		return
+	}
+	failure, reported := errors.AsType[*dispatch.Error](cause)
+	if !reported {
+		failure = e.giveUp(l, f, cause)
+	}
+	f.endTurn()
+	err := e.persist(l, f, func(s *step) error {
+		e.fail(s, f, failure)
+		return nil
+	})
+	if err != nil && !errors.Is(err, errSuperseded) && !errors.Is(err, errStopping) {
+		e.cfg.Log.Error("an attempt's failure cannot be recorded", "task", l.id, "error", err)
+	}
+}
+
+// giveUp describes work that the hub stopped following. It has only failed for
+// certain if the agent confirms that it stopped too.
+func (e *Engine) giveUp(l *live, f *flight, cause error) *dispatch.Error {
+	failure := &dispatch.Error{Outcome: dispatch.Unknown, Code: codeHub, Message: cause.Error()}
+	if late, ok := errors.AsType[overdue](cause); ok {
+		failure.Code = late.name + "_timeout"
+	} else if errors.Is(cause, errAnswerTooLarge) {
+		failure.Code = codeTooLarge
+	}
+	v, _ := l.look()
+	if e.stopAgent(e.running, v, f.userToken) == nil {
+		failure.Outcome, failure.Message = dispatch.Failed, failure.Message+", so the hub canceled its work"
+	}
+	return failure
+}
+
+func (e *Engine) fail(s *step, f *flight, failure *dispatch.Error) {
+	a := s.attempt()
+	agent, isReply := a.Agent, s.before.latest != s.before.opening
+	s.endAttempt(map[dispatch.Outcome]handoff.AttemptState{
+		dispatch.NotDelivered: handoff.AttemptNotDelivered,
+		dispatch.Failed:       handoff.AttemptFailed,
+		dispatch.Unknown:      handoff.AttemptUncertain,
+	}[failure.Outcome], failure.Code, failure.Message)
+	switch {
+	case e.fallBack(s, f, failure.Outcome):
+	case failure.Outcome == dispatch.Unknown:
+		s.settle(handoff.Uncertain, failure.Code, fmt.Sprintf(
+			"%s may or may not have done this: %s. Find out, then reply %q or cancel the task (`baton tasks resolve %s`).",
+			agent, failure.Message, resendWord, s.task.ID))
+	case failure.Outcome == dispatch.Failed:
+		s.settle(handoff.Failed, failure.Code, fmt.Sprintf("%s failed: %s", agent, failure.Message))
+	case isReply && failure.Code != codeRemoved:
+		// The agent is still waiting, so the conversation is not lost.
+		s.settle(handoff.InputRequired, failure.Code, fmt.Sprintf("the reply was not delivered to %s: %s. Send it again, with a new id.", agent, failure.Message))
+	default:
+		s.settle(handoff.Failed, failure.Code, fmt.Sprintf("not delivered to %s: %s", agent, failure.Message))
+	}
+}
+
+// fallBack moves a task whose attempt has just failed to the next candidate, if
+// a retry was asked for and is safe. It reports whether it did.
+func (e *Engine) fallBack(s *step, f *flight, outcome dispatch.Outcome) bool {
+	safe := outcome == dispatch.NotDelivered || f.agent != nil && f.agent.Repeatable(s.attempt().Skill)
+	// Another agent could make nothing of a reply.
+	opening := s.before.opening
+	if !safe || len(s.task.Fallbacks) == 0 || s.before.latest != opening || f.canceling.Load() {
+		return false
+	}
+	agents := e.cfg.Fleet.Now()
+	d := e.recheck(agents, s, decide.Case{
+		Basis: handoff.Fallback, Handoff: *opening, Ranking: handoff.Ranking{Candidates: slices.Clip(s.task.Fallbacks)},
+	})
+	d = e.cfg.Budget.Apply(d, decide.Spent{})
+	if d.Verdict != handoff.Routed {
+		s.task.Fallbacks = nil
+		s.refuse(d)
+		return false
+	}
+	if outcome == dispatch.Unknown {
+		// The superseded agent may still be at work.
+		superseded := s.before
+		go func() { _ = e.stopAgent(e.running, superseded, f.userToken) }()
+	}
+	s.task.Fallbacks = decide.Fallbacks(d)
+	s.withdraw()
+	s.dispatch(d, newFlight(agents.Agent(d.Agent), f.userToken), e.id)
+	s.raise(e.cfg.Observer.Decided(s.task.Task, *opening, d)...)
+	return true
+}

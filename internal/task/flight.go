@@ -1,0 +1,164 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/fleet"
+)
+
+// flight is this process's work on one attempt, from its commit to its end.
+type flight struct {
+	number int
+	// agent is nil for a recovered attempt whose agent is gone.
+	agent     *fleet.Agent
+	userToken string
+	// recovered attempts were begun by an earlier hub.
+	recovered bool
+	hasTurn   bool
+	// canceling stops a failure that a cancel provokes from being retried.
+	canceling atomic.Bool
+
+	ctx   context.Context
+	abort context.CancelCauseFunc
+}
+
+// newFlight takes the agent's turn if one is free. The attempt can then be
+// committed as sending, which saves a write.
+func newFlight(agent *fleet.Agent, userToken string) *flight {
+	agent.Health.Dispatched(time.Now())
+	return &flight{agent: agent, userToken: userToken, hasTurn: agent.Health.TryTurn()}
+}
+
+func (f *flight) endTurn() {
+	if f.hasTurn {
+		f.hasTurn = false
+		f.agent.Health.EndTurn()
+	}
+}
+
+// launch drives an attempt that has just been committed.
+func (e *Engine) launch(l *live, f *flight) {
+	e.mu.Lock()
+	l.holders++
+	e.flights++
+	e.mu.Unlock()
+	go func() {
+		defer e.land(l, f)
+		if err := e.fly(l, f); err != nil {
+			e.conclude(l, f, err)
+		}
+	}()
+}
+
+func (e *Engine) land(l *live, f *flight) {
+	f.abort(errSuperseded)
+	f.endTurn()
+	if v, _ := l.look(); v.flight == f {
+		// The attempt is unfinished, and now the sweep's to find.
+		l.writing.Lock()
+		if l.flight == f {
+			l.advance(l.task, nil)
+		}
+		l.writing.Unlock()
+	}
+	e.release(l)
+	e.mu.Lock()
+	e.flights--
+	e.mu.Unlock()
+	e.landed.Broadcast()
+}
+
+// fly returns nil once the agent's own last word is recorded.
+func (e *Engine) fly(l *live, f *flight) error {
+	v, _ := l.look()
+	a := v.attempt()
+	if err := unflyable(f, a); err != nil {
+		return err
+	}
+	limits := f.agent.Timeouts()
+	deadline := a.Started.Add(time.Duration(limits.Total))
+	if f.recovered && time.Until(deadline) < recoveryGrace {
+		// The agent may have finished while no hub was listening.
+		deadline = time.Now().Add(min(recoveryGrace, time.Duration(limits.Total)))
+	}
+	total := time.AfterFunc(time.Until(deadline), func() { f.abort(overdue{"total", limits.Total}) })
+	defer total.Stop()
+
+	req, err := e.request(f.ctx, v, f)
+	if err != nil {
+		return err
+	}
+	if a.State == handoff.AttemptQueued {
+		if err := e.awaitTurn(l, f); err != nil {
+			return err
+		}
+	}
+	if a.State == handoff.AttemptRunning {
+		return e.watch(l, f, func(emit dispatch.Emit) error { return f.agent.Line.Follow(f.ctx, req, req.Known, emit) })
+	}
+	return e.watch(l, f, func(emit dispatch.Emit) error { return f.agent.Line.Send(f.ctx, req, emit) })
+}
+
+func (e *Engine) awaitTurn(l *live, f *flight) error {
+	if !f.hasTurn {
+		// A draining hub leaves the queue to the next one.
+		ctx, cancel := context.WithCancelCause(f.ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(e.draining, func() { cancel(errStopping) })()
+		err := f.agent.Health.AwaitTurn(ctx)
+		if late, ok := errors.AsType[overdue](err); ok {
+			return &dispatch.Error{Outcome: dispatch.NotDelivered, Code: dispatch.CodeBusy,
+				Message: fmt.Sprintf("it had no free turn (max_concurrent) within %s (timeouts.total)", late.limit)}
+		} else if err != nil {
+			return err
+		}
+		f.hasTurn = true
+	}
+	return e.persist(l, f, func(s *step) error {
+		s.attempt().State = handoff.AttemptSending
+		if s.task.State != handoff.Working {
+			s.add(handoff.Event{State: handoff.Working})
+		}
+		return nil
+	})
+}
+
+// request returns what the agent is told: the caller's latest message intact,
+// and the context that the task began with.
+func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Request, error) {
+	t, a, opening := v.task, v.attempt(), v.opening
+	req := address(v, f.userToken)
+	req.Message = *messageOf(*v.latest, a.MessageID)
+	req.Message.References = e.remoteReferences(ctx, t, v.latest.References)
+	req.OutputModes = v.latest.OutputModes
+	req.Brief = handoff.Brief{
+		Task: t.ID, Skill: a.Skill, Confidence: t.Confidence, Delegation: e.token(t.ID),
+		Intent: opening.Intent, Assumptions: opening.Assumptions, Tags: opening.Tags, Prior: opening.Prior,
+	}
+	if a.RemoteTask != "" {
+		req.Known = v.whole().Artifacts
+	}
+	if req.Remote == (dispatch.Remote{}) {
+		var err error
+		if req.Remote.Context, err = e.remoteSession(ctx, t); err != nil {
+			return req, &dispatch.Error{Outcome: dispatch.NotDelivered, Code: codeHub, Message: "the hub could not read the session's earlier tasks"}
+		}
+	}
+	return req, nil
+}
+
+// address returns a request that only identifies the latest attempt's work.
+func address(v view, userToken string) dispatch.Request {
+	a := v.attempt()
+	return dispatch.Request{
+		Message:   handoff.Message{ID: a.MessageID},
+		Remote:    dispatch.Remote{Task: a.RemoteTask, Context: a.RemoteSession},
+		UserToken: userToken,
+	}
+}

@@ -1,0 +1,109 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/store"
+)
+
+const (
+	// leaseTerm is how long a dead hub's tasks wait on a shared database.
+	leaseTerm     = 10 * time.Second
+	sweepEvery    = 2 * time.Second
+	sequenceEvery = 250 * time.Millisecond
+	// recoveryGrace is the least time that a recovered attempt has to be found.
+	recoveryGrace = 10 * time.Second
+)
+
+func (e *Engine) renewLease(ctx context.Context) error {
+	err := e.cfg.Store.Renew(ctx, e.id, time.Now().Add(leaseTerm))
+	if err == nil {
+		// An idle hub learns from this that its disk has room again.
+		e.noteStore(nil)
+	}
+	return err
+}
+
+// sweep takes over the attempts that nobody is driving: those of dead hubs, and
+// any of this hub's whose commit seemed to fail but did not.
+func (e *Engine) sweep(ctx context.Context) error {
+	if e.draining.Err() != nil {
+		return nil
+	}
+	unattended, err := e.cfg.Store.Unattended(ctx, e.id, time.Now())
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(64)
+	for _, orphan := range unattended {
+		if !e.inHand(orphan.Task) {
+			group.Go(func() error { return e.adopt(ctx, orphan) })
+		}
+	}
+	return group.Wait()
+}
+
+func (e *Engine) inHand(id string) bool {
+	e.mu.Lock()
+	l := e.lives[id]
+	e.mu.Unlock()
+	if l == nil {
+		return false
+	}
+	v, _ := l.look()
+	return v.flight != nil
+}
+
+func (e *Engine) adopt(ctx context.Context, orphan store.Owned) error {
+	l, err := e.open(ctx, store.System, orphan.Task)
+	if err != nil {
+		return err
+	}
+	defer e.release(l)
+	err = e.commit(ctx, l, func(s *step) error {
+		if s.task.State.Settled() || s.task.Owner != orphan.Owner || s.before.flight != nil {
+			return errSuperseded
+		}
+		a := s.attempt()
+		s.task.Owner, s.task.Epoch = e.id, s.task.Epoch+1
+		s.flight = &flight{number: a.Number, recovered: true}
+		agent := e.cfg.Fleet.Now().Agent(a.Agent)
+		if agent == nil || agent.Line == nil || !agent.OpenTo(handoff.Principal{Name: s.task.Caller}) {
+			return nil
+		}
+		s.flight.agent = agent
+		if a.State == handoff.AttemptRunning {
+			agent.Health.KeepTurn()
+			s.flight.hasTurn = true
+			// What the agent said meanwhile, but for its state and artifacts, is lost.
+			s.add(handoff.Event{State: handoff.Working, Gap: true})
+		}
+		return nil
+	})
+	if errors.Is(err, errSuperseded) {
+		return nil
+	}
+	return err
+}
+
+// unflyable returns how an attempt ends that this hub can neither send nor follow.
+func unflyable(f *flight, a handoff.Attempt) error {
+	switch {
+	case f.recovered && a.State == handoff.AttemptSending:
+		return &dispatch.Error{Outcome: dispatch.Unknown, Code: codeInterrupted,
+			Message: "the hub stopped while sending it, before the agent named its task"}
+	case f.agent != nil:
+		return nil
+	case a.State == handoff.AttemptQueued:
+		return &dispatch.Error{Outcome: dispatch.NotDelivered, Code: codeRemoved, Message: "it is no longer registered"}
+	default:
+		return &dispatch.Error{Outcome: dispatch.Unknown, Code: codeRemoved, Message: "the hub restarted, and the agent is no longer registered"}
+	}
+}

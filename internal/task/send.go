@@ -1,0 +1,172 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/decide"
+	"github.com/baton/baton/internal/store"
+)
+
+// Message is what a caller sends.
+type Message struct {
+	handoff.Handoff
+	// ReplyTo is the id of the waiting task that the message answers. Unset, the
+	// message starts a task.
+	ReplyTo string
+	// Push, if set, gets the task's events from this message on.
+	Push *store.Push
+}
+
+// Send takes in a message. When it returns, the decision is durable and the
+// task carries on by itself, whatever becomes of ctx. A refusal is no error: it
+// is a rejected task. The caller closes the watcher, which stands at the message.
+func (e *Engine) Send(ctx context.Context, who handoff.Principal, m Message) (*Watcher, error) {
+	claim, err := e.identify(ctx, who, &m)
+	if err != nil {
+		return nil, err
+	}
+	w, err := e.accept(ctx, who, m, claim)
+	if err == nil || claim == nil {
+		return w, err
+	}
+	// Whatever refused it, a message that was accepted once is still that task.
+	earlier, repeated := errors.AsType[*store.Repeat](err)
+	if !repeated {
+		if earlier, _ = e.cfg.Store.Claimed(ctx, who, claim.ID); earlier == nil {
+			return nil, err
+		}
+	}
+	if earlier.Digest != claim.Digest {
+		return nil, handoff.Errorf(handoff.Conflict,
+			"the id %q was already used, for other content, in task %s: give each new message a new id", claim.ID, earlier.Task)
+	}
+	return e.Watch(ctx, who, earlier.Task)
+}
+
+// identify checks who and m, and returns the claim on m's id if it has one.
+func (e *Engine) identify(ctx context.Context, who handoff.Principal, m *Message) (*store.Claim, error) {
+	if who.Name == "" {
+		return nil, handoff.Errorf(handoff.Unauthenticated, "sending a task needs a key")
+	}
+	if err := m.Validate(); err != nil {
+		return nil, err
+	}
+	m.Handoff = withoutBrief(m.Handoff)
+	if m.Push != nil {
+		checked, err := e.checkPush(ctx, *m.Push)
+		if err != nil {
+			return nil, err
+		}
+		m.Push = &checked
+	}
+	if m.ID == "" {
+		return nil, nil
+	}
+	content, err := json.Marshal(m.Handoff)
+	if err != nil {
+		return nil, handoff.Errorf(handoff.Invalid, "the metadata cannot be written as JSON: %v", err)
+	}
+	return &store.Claim{ID: m.ID, Digest: e.sign("message "+m.ReplyTo, content)}, nil
+}
+
+func (e *Engine) accept(ctx context.Context, who handoff.Principal, m Message, claim *store.Claim) (*Watcher, error) {
+	// Tasks under way may need to delegate in order to finish.
+	if e.running.Err() != nil || e.draining.Err() != nil && m.Delegation == "" {
+		return nil, errDraining
+	}
+	if e.Running() >= maxFlights {
+		return nil, handoff.Errorf(handoff.Unavailable, "the hub has %d tasks under way, which is its limit: try again shortly", maxFlights)
+	}
+	if m.ReplyTo == "" && m.Session != "" && who.ResumeWaiting {
+		var err error
+		if m.ReplyTo, err = e.soleWaiting(ctx, who, m.Session); err != nil {
+			return nil, err
+		}
+	}
+	if m.ReplyTo != "" {
+		return e.reply(ctx, who, m, claim)
+	}
+	return e.begin(ctx, who, m, claim)
+}
+
+func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, claim *store.Claim) (*Watcher, error) {
+	started := time.Now()
+	t, err := e.newTask(ctx, who, m.Handoff, started)
+	if err != nil {
+		return nil, err
+	}
+	agents := e.cfg.Fleet.Now()
+	h := withCaveats(agents, who, m.Handoff)
+	h.Delegation, h.Retry = "", h.Retry || e.cfg.Retry
+	c, vector, err := e.rank(ctx, agents, who, h)
+	if err != nil {
+		return nil, err
+	}
+	d := e.check(agents, t, c)
+	e.cfg.Metrics.Routed(time.Since(started))
+
+	if t.Tree != "" {
+		defer e.lockBudget(t.Tree)()
+		if d, err = e.applyBudget(ctx, t, d); err != nil {
+			return nil, err
+		}
+	}
+	if h.Retry {
+		t.Fallbacks = decide.Fallbacks(d)
+	}
+	if m.Push != nil {
+		t.Push = []store.Push{*m.Push}
+	}
+	l := e.hold(t.ID)
+	err = e.commit(ctx, l, func(s *step) error {
+		s.task, s.claim, s.payload.Vector = t, claim, vector
+		s.task.Created = s.now
+		s.receive(h, handoff.Submitted)
+		if d.Verdict == handoff.Routed {
+			s.dispatch(d, newFlight(agents.Agent(d.Agent), who.UserToken), e.id)
+			s.raise(e.cfg.Observer.Decided(s.task.Task, h, d)...)
+		} else {
+			s.task.Summary = d.Summary()
+			s.refuse(d)
+			s.settle(handoff.Rejected, d.Code, d.Reason)
+		}
+		return nil
+	})
+	if err != nil {
+		e.release(l)
+		return nil, err
+	}
+	return &Watcher{engine: e, live: l, place: 1}, nil
+}
+
+// newTask returns the first version of h's task, with its place among the
+// delegations.
+func (e *Engine) newTask(ctx context.Context, who handoff.Principal, h handoff.Handoff, now time.Time) (store.Task, error) {
+	t := store.Task{
+		Task:    handoff.Task{ID: newID(now), HandoffID: h.ID, Session: h.Session, Caller: who.Name, Originator: who.Name},
+		Version: 1, ReviewFunc: h.ReviewWhen != nil,
+	}
+	if t.Session == "" {
+		t.Session = t.ID
+	}
+	return e.link(ctx, who, h, t)
+}
+
+// Route returns the decision that Send would make now. It records and
+// dispatches nothing.
+func (e *Engine) Route(ctx context.Context, who handoff.Principal, h handoff.Handoff) (handoff.Decision, error) {
+	m := Message{Handoff: h}
+	if _, err := e.identify(ctx, who, &m); err != nil {
+		return handoff.Decision{}, err
+	}
+	agents := e.cfg.Fleet.Now()
+	c, _, err := e.rank(ctx, agents, who, withCaveats(agents, who, m.Handoff))
+	if err != nil {
+		return handoff.Decision{}, err
+	}
+	return e.check(agents, store.Task{}, c), nil
+}

@@ -1,0 +1,180 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
+)
+
+const (
+	// backlog is how many updates an agent may run ahead of the database.
+	backlog     = 256
+	maxWarnings = 5
+)
+
+// watch records what an agent says while call runs. Updates that arrive during
+// one commit share the next, so a stream costs few writes. It returns nil once
+// the agent has settled the task.
+func (e *Engine) watch(l *live, f *flight, call func(dispatch.Emit) error) error {
+	limit := f.agent.Timeouts().Idle
+	idle := time.AfterFunc(time.Duration(limit), func() { f.abort(overdue{"idle", limit}) })
+	defer idle.Stop()
+
+	updates := make(chan *dispatch.Update, backlog)
+	var callErr error
+	go func() {
+		defer close(updates)
+		var last dispatch.Remote
+		var spent answerSize
+		callErr = call(func(u dispatch.Update) error {
+			if err := spent.add(u); err != nil {
+				f.abort(err)
+				return err
+			}
+			idle.Stop() // waiting for the database is not the agent's silence
+			defer idle.Reset(time.Duration(limit))
+			if len(u.Events) > 0 || len(u.Warnings) > 0 || u.Remote != last && u.Remote != (dispatch.Remote{}) {
+				last = u.Remote
+				updates <- &u
+			}
+			return nil
+		})
+	}()
+
+	var settled bool
+	var recordErr error
+	for first := range updates {
+		if batch := gather(first, updates); !settled && recordErr == nil {
+			if settled, recordErr = e.record(l, f, batch); recordErr != nil {
+				f.abort(recordErr)
+			}
+		}
+	}
+	switch {
+	case settled:
+		return nil
+	case f.ctx.Err() != nil && !provablyUnsent(callErr):
+		return context.Cause(f.ctx)
+	case callErr == nil:
+		return &dispatch.Error{Outcome: dispatch.Unknown, Code: "agent_silent", Message: "it stopped without giving a result"}
+	default:
+		return callErr
+	}
+}
+
+func gather(first *dispatch.Update, updates <-chan *dispatch.Update) []*dispatch.Update {
+	batch := []*dispatch.Update{first}
+	for range len(updates) {
+		batch = append(batch, <-updates)
+	}
+	return batch
+}
+
+// record commits a batch of updates, and reports whether it ended the attempt.
+func (e *Engine) record(l *live, f *flight, batch []*dispatch.Update) (ended bool, err error) {
+	var events []handoff.Event
+	for _, u := range batch {
+		events = append(events, u.Events...)
+	}
+	var last handoff.Event
+	if i := slices.IndexFunc(events, func(e handoff.Event) bool { return e.State.Settled() }); i >= 0 {
+		events, last, ended = events[:i], events[i], true
+	}
+	review := e.review(l, events, last)
+	err = e.persist(l, f, func(s *step) error {
+		s.hear(batch)
+		for _, event := range events {
+			// The hub has said "working" already.
+			if event.Artifact != nil || event.Message != nil || len(event.Metadata) > 0 {
+				s.relay(event)
+			}
+		}
+		switch {
+		case !ended:
+		case last.State == handoff.Failed:
+			s.endAttempt(handoff.AttemptFailed, codeFailed, "")
+			if !e.fallBack(s, f, dispatch.Failed) {
+				s.relay(reasoned(last, s.task.Agent))
+				s.rest("")
+			}
+		default:
+			s.endAttempt(handoff.AttemptAnswered, "", "")
+			s.relay(reasoned(last, s.task.Agent))
+			s.rest("")
+			if review != "" {
+				s.raise(handoff.Signal{Kind: handoff.SignalHumanReview, Time: s.now, Task: s.task.ID, Agent: s.task.Agent, Skill: s.task.Skill, Detail: review})
+			}
+		}
+		return nil
+	})
+	return ended && err == nil, err
+}
+
+// hear takes in the agent's ids for the work, and what had to be repaired.
+func (s *step) hear(batch []*dispatch.Update) {
+	a := s.attempt()
+	for _, u := range batch {
+		if u.Remote.Task != "" {
+			a.State, a.RemoteTask = handoff.AttemptRunning, u.Remote.Task
+		}
+		if u.Remote.Context != "" {
+			a.RemoteSession = u.Remote.Context
+		}
+		for _, warning := range u.Warnings {
+			if len(a.Warnings) < maxWarnings && !slices.Contains(a.Warnings, warning) {
+				a.Warnings = append(slices.Clip(a.Warnings), warning)
+			}
+		}
+	}
+}
+
+// reasoned gives words to a failure or refusal that came with none, which some
+// clients would show as an empty success.
+func reasoned(e handoff.Event, agent string) handoff.Event {
+	if e.Message == nil && e.State.Terminal() && e.State != handoff.Completed {
+		e.Message = &handoff.Message{Parts: []handoff.Part{{Text: fmt.Sprintf("%s marked the task %s, and gave no reason", agent, e.State)}}}
+	}
+	return e
+}
+
+// review says why the answer that these events complete needs a person's eye.
+func (e *Engine) review(l *live, events []handoff.Event, last handoff.Event) string {
+	v, _ := l.look()
+	h := *v.opening
+	if last.State != handoff.Completed || len(h.ReviewTerms) == 0 && !v.task.ReviewFunc {
+		return ""
+	}
+	if h.ReviewWhen == nil {
+		h.ReviewWhen = v.latest.ReviewWhen
+	}
+	t := v.task.Task
+	t.State = handoff.Completed
+	answer := t.With(slices.Concat(v.events, events, []handoff.Event{last})).Text
+	return e.cfg.Observer.Review(h, v.task.ReviewFunc && h.ReviewWhen == nil, answer)
+}
+
+// answerSize is how much an attempt has sent back.
+type answerSize struct{ bytes, events int }
+
+func (a *answerSize) add(u dispatch.Update) error {
+	a.events += len(u.Events)
+	for _, e := range u.Events {
+		var parts []handoff.Part
+		if e.Artifact != nil {
+			parts = e.Artifact.Parts
+		} else if e.Message != nil {
+			parts = e.Message.Parts
+		}
+		for _, p := range parts {
+			a.bytes += p.Size()
+		}
+	}
+	if a.bytes > maxAnswerBytes || a.events > maxAnswerEvents {
+		return errAnswerTooLarge
+	}
+	return nil
+}
