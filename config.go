@@ -1,0 +1,151 @@
+package baton
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/yamlfile"
+)
+
+// Config describes a hub. The zero value runs in memory with the default model.
+type Config struct {
+	// Listen is the address on which `baton serve` listens. The library does not
+	// read it.
+	Listen string `yaml:"listen"`
+	// PublicURL is where callers reach the hub, for the cards that it serves.
+	// Unset, each request's own address is used.
+	PublicURL string `yaml:"public_url"`
+	// Data is the folder for the SQLite database and the first key.
+	Data string `yaml:"data"`
+	// Database is a PostgreSQL URL to use in place of SQLite.
+	Database string `yaml:"database"`
+	// Anonymous admits requests that have no key, all as one caller.
+	Anonymous bool `yaml:"anonymous"`
+	// AllowAddresses are the private ranges, in CIDR form, that callers' webhooks
+	// and card URLs may reach. Unset, they reach only public addresses.
+	AllowAddresses []string `yaml:"allow_addresses"`
+
+	// Agents are registered at the start. One that cannot be reached then joins
+	// when it appears.
+	Agents []AgentConfig `yaml:"agents"`
+	// Refresh is the time between fetches of each card: 5 minutes if unset.
+	Refresh time.Duration `yaml:"refresh"`
+	Breaker Breaker       `yaml:"breaker"`
+
+	Encoder EncoderConfig `yaml:"encoder"`
+	Routing Thresholds    `yaml:"routing"`
+	// Retry treats every handoff as if it set [handoff.Handoff.Retry].
+	Retry      bool         `yaml:"retry"`
+	Delegation Budget       `yaml:"delegation"`
+	Signals    SignalConfig `yaml:"signals"`
+	Webhooks   []Webhook    `yaml:"webhooks"`
+	// DrainTimeout is how long Close waits for tasks: 20 seconds if unset.
+	DrainTimeout time.Duration `yaml:"drain_timeout"`
+
+	// Strict makes Run return a [*RefusalError] with a task that no agent was
+	// given. Otherwise the refusal is only the task's recorded state.
+	Strict bool `yaml:"-"`
+	// HTTPClient, if set, calls the agents that admins add and the webhooks.
+	HTTPClient *http.Client `yaml:"-"`
+	// Registerer, if set, gets the hub's metrics too.
+	Registerer prometheus.Registerer `yaml:"-"`
+	// Logger is [slog.Default] if unset.
+	Logger *slog.Logger `yaml:"-"`
+
+	// fromFile means that Agents is the whole list, so that one taken off it is
+	// to be removed.
+	fromFile bool
+}
+
+// LoadConfig reads a baton.yaml. Its errors give the line, and the paths in it
+// are relative to its folder. A hub opened with the result drops the agents that
+// an earlier config listed and this one does not.
+func LoadConfig(path string) (Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Config{}, fmt.Errorf("cannot read the config (`baton init` writes one): %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	raw, err := io.ReadAll(io.LimitReader(file, yamlfile.MaxSize+1))
+	if err != nil {
+		return Config{}, fmt.Errorf("cannot read the config: %w", err)
+	}
+	cfg := Config{fromFile: true}
+	if err := yamlfile.Decode(path, raw, &cfg); err != nil {
+		return Config{}, err
+	}
+	if err := cfg.validate(); err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	folder, err := filepath.Abs(filepath.Dir(path))
+	cfg.resolvePaths(folder)
+	return cfg, err
+}
+
+func (c *Config) resolvePaths(folder string) {
+	paths := []*string{&c.Data}
+	if info, err := os.Stat(filepath.Join(folder, c.Encoder.Model)); err == nil && info.IsDir() && c.Encoder.Endpoint == "" && c.Encoder.Model != lexical {
+		paths = append(paths, &c.Encoder.Model)
+	}
+	for i := range c.Agents {
+		a := &c.Agents[i]
+		paths = append(paths, a.Auth.Files()...)
+		if !discover.IsURL(a.URL) {
+			paths = append(paths, &a.URL)
+		}
+	}
+	for i := range c.Webhooks {
+		paths = append(paths, &c.Webhooks[i].SecretFile)
+	}
+	for _, path := range paths {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(folder, *path)
+		}
+	}
+}
+
+func (c Config) validate() error {
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" &&
+		(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery != "" || u.User != nil) {
+		return errors.New("public_url should look like https://hub.example.com/baton")
+	}
+	if _, err := c.allowedRanges(); err != nil {
+		return err
+	}
+	if c.Signals.LowConfidence > 1 {
+		return errors.New("signals.low_confidence runs from 0 to 1")
+	}
+	if min(c.Refresh, c.DrainTimeout, c.Breaker.Cooldown) < 0 || c.Breaker.Failures < 0 {
+		return errors.New("refresh, drain_timeout and the breaker's settings cannot be negative")
+	}
+	for i, w := range c.Webhooks {
+		if err := w.Validate(); err != nil {
+			return fmt.Errorf("webhooks[%d]: %w", i, err)
+		}
+	}
+	return c.Routing.Validate()
+}
+
+func (c Config) allowedRanges() ([]netip.Prefix, error) {
+	ranges := make([]netip.Prefix, len(c.AllowAddresses))
+	for i, text := range c.AllowAddresses {
+		var err error
+		if one, notOne := netip.ParseAddr(text); notOne == nil {
+			ranges[i] = netip.PrefixFrom(one, one.BitLen())
+		} else if ranges[i], err = netip.ParsePrefix(text); err != nil {
+			return nil, fmt.Errorf("the allowed address %q is not a range: write it like 10.0.0.0/8", text)
+		}
+	}
+	return ranges, nil
+}

@@ -1,0 +1,53 @@
+package baton
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/door/rest"
+)
+
+// Handler serves the hub's API, its health checks and its metrics. Each request
+// acts as its own key's principal. Give the server no write timeout, because
+// tasks and streams take long.
+func (h *Hub) Handler() http.Handler { return h.handler }
+
+// KeyRequest describes a key to create: the Name and Roles of its principal, and
+// when it Expires.
+type KeyRequest = auth.KeyRequest
+
+// CreateKey returns the secret of a new key for [Hub.Handler]. Only its hash is
+// kept.
+func (h *Hub) CreateKey(ctx context.Context, req KeyRequest) (secret string, err error) {
+	key, err := h.auth.CreateKey(ctx, h.who, req)
+	if err != nil {
+		return "", err
+	}
+	return key.Secret, nil
+}
+
+func (h *hub) openDoors(context.Context) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := h.tasks.Ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	mux.Handle("GET /metrics", h.metrics.Handler())
+	rest.Mount(mux, rest.Hub{
+		Auth:  h.auth,
+		Fleet: h.fleet,
+		Tasks: h.tasks,
+		Audit: h.audit,
+		Log:   h.log,
+	})
+	// A page on another site must not be able to send tasks from a browser that
+	// can reach a hub which needs no key.
+	h.handler = http.NewCrossOriginProtection().Handler(mux)
+	return nil
+}

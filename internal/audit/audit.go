@@ -1,0 +1,134 @@
+// Package audit reads the ledger back, from the database or from an export.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/store"
+)
+
+const (
+	// maxTraced bounds a trace, which keeps the session's latest tasks.
+	maxTraced   = 1000
+	exportPage  = 32
+	followEvery = 250 * time.Millisecond
+)
+
+// Reader answers questions from the stored ledger.
+type Reader struct{ Store *store.Store }
+
+// Explain returns the explanation of a task, by the hub's id or who's own.
+func (r Reader) Explain(ctx context.Context, who handoff.Principal, id string) (handoff.Explanation, error) {
+	t, err := r.Store.Task(ctx, who, id)
+	if errors.Is(err, handoff.NotFound) {
+		if own, _ := r.Store.Claimed(ctx, who, id); own != nil {
+			t.ID, err = own.Task, nil
+		}
+	}
+	if err != nil {
+		return handoff.Explanation{}, err
+	}
+	found, err := r.explain(ctx, who, []string{t.ID})
+	if err != nil {
+		return handoff.Explanation{}, err
+	}
+	if len(found) == 0 {
+		return handoff.Explanation{}, handoff.Errorf(handoff.NotFound, "the ledger has no entry for task %s: it may have been tampered with", t.ID)
+	}
+	return found[0], nil
+}
+
+func (r Reader) explain(ctx context.Context, who handoff.Principal, ids []string) ([]handoff.Explanation, error) {
+	var views ledger.Views
+	err := r.Store.Entries(ctx, who, ids, true, views.Add)
+	return views.Explanations(), err
+}
+
+// Report returns the report on the latest tasks that f selects.
+func (r Reader) Report(ctx context.Context, who handoff.Principal, f store.Filter) (handoff.Report, error) {
+	tasks, _, err := r.Store.Tasks(ctx, who, f)
+	if err != nil {
+		return handoff.Report{}, err
+	}
+	slices.SortFunc(tasks, func(a, b store.Task) int { return a.Created.Compare(b.Created) })
+	explanations, err := r.explain(ctx, who, idsOf(tasks))
+	return ledger.Report(explanations), err
+}
+
+// Trace returns what happened in a session, and in the tasks delegated from it,
+// in order.
+func (r Reader) Trace(ctx context.Context, who handoff.Principal, session string) ([]handoff.TraceEvent, error) {
+	tasks, _, err := r.Store.Tasks(ctx, who, store.Filter{Session: session, Limit: maxTraced})
+	if err != nil {
+		return nil, err
+	}
+	if session == "" || len(tasks) == 0 {
+		return nil, handoff.Errorf(handoff.NotFound, "there is no session %.80q: `baton tasks list` shows each task's", session)
+	}
+	ids := idsOf(tasks)
+	for i := 0; i < len(ids) && len(ids) < 2*maxTraced; i++ {
+		children, _, err := r.Store.Tasks(ctx, who, store.Filter{Parent: ids[i], Limit: maxTraced})
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, idsOf(slices.DeleteFunc(children, func(t store.Task) bool { return t.Session == session }))...)
+	}
+	var entries []ledger.Entry
+	err = r.Store.Entries(ctx, who, ids, false, func(e ledger.Entry, _ *ledger.Payload) { entries = append(entries, e) })
+	slices.SortStableFunc(entries, func(a, b ledger.Entry) int { return a.Time.Compare(b.Time) })
+	return ledger.Trace(entries), err
+}
+
+func idsOf(tasks []store.Task) []string {
+	ids := make([]string, len(tasks))
+	for i, t := range tasks {
+		ids[i] = t.ID
+	}
+	return ids
+}
+
+// Export says what to export.
+type Export struct {
+	// After is the position to start beyond.
+	After int64
+	// Follow goes on with new entries until the context ends.
+	Follow bool
+	// NoPayloads leaves out what callers sent.
+	NoPayloads bool
+}
+
+// Export passes the ledger's records to write, a page at a time and in order.
+func (r Reader) Export(ctx context.Context, who handoff.Principal, x Export, write func([]ledger.Record) error) error {
+	if err := who.Require(handoff.RoleAdmin, "export the ledger"); err != nil {
+		return err
+	}
+	if err := r.Store.Sequence(ctx); err != nil {
+		return err
+	}
+	for {
+		page, err := r.Store.Records(ctx, who, x.After, exportPage, !x.NoPayloads)
+		if err = cmp.Or(err, write(page)); err != nil {
+			return err
+		}
+		if len(page) > 0 {
+			x.After = page[len(page)-1].Position
+		}
+		if len(page) == exportPage {
+			continue
+		}
+		if !x.Follow {
+			return nil
+		}
+		select {
+		case <-time.After(followEvery):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

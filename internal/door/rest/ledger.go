@@ -1,0 +1,49 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/audit"
+	"github.com/baton/baton/internal/ledger"
+)
+
+type exporting struct {
+	After    int64 `query:"after" minimum:"0" doc:"Start after this position"`
+	Follow   bool  `query:"follow" doc:"Go on with new entries"`
+	Payloads bool  `query:"payloads" default:"true" doc:"Include what callers sent"`
+}
+
+func (d *door) ledgerRoutes() {
+	handle(d, "GET /tasks/{id}/explanation", "explain", "Explain a task, by the hub's id or the caller's own",
+		func(ctx context.Context, who handoff.Principal, in *TaskID) (handoff.Explanation, error) {
+			return d.Audit.Explain(ctx, who, in.ID)
+		})
+	handle(d, "GET /report", "report", "Explain the latest tasks, with totals",
+		func(ctx context.Context, who handoff.Principal, in *TaskFilter) (handoff.Report, error) {
+			return d.Audit.Report(ctx, who, in.filter())
+		})
+	handle(d, "GET /sessions/{session}/trace", "trace", "List what happened in a session, in order",
+		func(ctx context.Context, who handoff.Principal, in *struct {
+			Session string `path:"session"`
+		},
+		) ([]handoff.TraceEvent, error) {
+			return d.Audit.Trace(ctx, who, in.Session)
+		})
+	stream[exporting, ledger.Record](d, "GET /ledger", "export-ledger", "Export the ledger as JSON Lines", "application/jsonl", d.export)
+}
+
+func (d *door) export(ctx context.Context, who handoff.Principal, in *exporting, out *streamWriter) error {
+	var lines bytes.Buffer
+	return d.Audit.Export(ctx, who, audit.Export{After: in.After, Follow: in.Follow, NoPayloads: !in.Payloads}, func(page []ledger.Record) error {
+		lines.Reset()
+		for _, record := range page {
+			if err := json.NewEncoder(&lines).Encode(record); err != nil {
+				return err
+			}
+		}
+		return out.send(lines.Bytes())
+	})
+}

@@ -1,0 +1,50 @@
+package rest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/baton/baton/handoff"
+)
+
+// Problem is an error response in the form of RFC 9457, with the hub's code.
+type Problem struct {
+	huma.ErrorModel
+	Code handoff.Code `json:"code,omitempty"`
+}
+
+var statuses = map[handoff.Code]int{
+	handoff.Invalid:         http.StatusBadRequest,
+	handoff.Unauthenticated: http.StatusUnauthorized,
+	handoff.Forbidden:       http.StatusForbidden,
+	handoff.NotFound:        http.StatusNotFound,
+	handoff.Conflict:        http.StatusConflict,
+	handoff.WrongState:      http.StatusConflict,
+	handoff.TooLarge:        http.StatusRequestEntityTooLarge,
+	handoff.Unavailable:     http.StatusServiceUnavailable,
+}
+
+// problemOf shows only the messages that were written to be shown.
+func (d *door) problemOf(err error) *Problem {
+	p := &Problem{ErrorModel: huma.ErrorModel{Status: http.StatusInternalServerError, Detail: "the hub failed; its log says why"}}
+	if known, ok := errors.AsType[*handoff.Error](err); ok {
+		p.Status, p.Code, p.Detail = statuses[known.Code], known.Code, known.Message
+	} else if !errors.Is(err, context.Canceled) {
+		d.Log.Error("a request failed", "error", err)
+	}
+	p.Title = http.StatusText(p.Status)
+	return p
+}
+
+func (p *Problem) write(w http.ResponseWriter) {
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // the caller may have gone
+}

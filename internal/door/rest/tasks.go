@@ -1,0 +1,147 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/internal/task"
+)
+
+// keepAlive is how often a quiet stream sends a comment, for proxies' sake.
+const keepAlive = 2 * time.Second
+
+// TaskPage is one page of a listing.
+type TaskPage struct {
+	Tasks []handoff.Task `json:"tasks"`
+	// Next is the cursor of the next page, if there is one.
+	Next string `json:"next,omitempty"`
+}
+
+// TaskID is the path parameter of a task's routes.
+type TaskID struct {
+	ID string `path:"id"`
+}
+
+// TaskFilter is the query that selects tasks.
+type TaskFilter struct {
+	Caller  string    `query:"caller"`
+	Session string    `query:"session"`
+	Agent   string    `query:"agent"`
+	Parent  string    `query:"parent"`
+	State   []string  `query:"state" enum:"submitted,working,input-required,auth-required,uncertain,completed,failed,canceled,rejected"`
+	Since   time.Time `query:"since" doc:"Only tasks whose latest status is this recent"`
+	Cursor  string    `query:"cursor"`
+	Limit   int       `query:"limit" minimum:"1" maximum:"1000" default:"50"`
+}
+
+func (f TaskFilter) filter() store.Filter {
+	out := store.Filter{Caller: f.Caller, Session: f.Session, Agent: f.Agent, Parent: f.Parent, Since: f.Since, Cursor: f.Cursor, Limit: f.Limit}
+	for _, state := range f.State {
+		out.States = append(out.States, handoff.State(state))
+	}
+	return out
+}
+
+// Sending is the input of the routes that take a handoff.
+type Sending struct {
+	Wait bool `query:"wait" default:"true" doc:"Answer when the task ends or waits for someone, not as soon as it is recorded"`
+	Body handoff.Handoff
+}
+
+func (d *door) taskRoutes() {
+	handle(d, "POST /tasks", "run", "Route a task and deliver it",
+		func(ctx context.Context, who handoff.Principal, in *Sending) (handoff.Task, error) {
+			return d.send(ctx, who, *in, "")
+		})
+	handle(d, "POST /route", "route", "Decide where a task would go, recording and sending nothing",
+		func(ctx context.Context, who handoff.Principal, in *body[handoff.Handoff]) (handoff.Decision, error) {
+			return d.Tasks.Route(ctx, who, in.Body)
+		})
+	handle(d, "GET /tasks", "list-tasks", "List tasks without their content, latest first",
+		func(ctx context.Context, who handoff.Principal, in *TaskFilter) (TaskPage, error) {
+			tasks, next, err := d.Tasks.List(ctx, who, in.filter())
+			return TaskPage{tasks, next}, err
+		})
+	handle(d, "GET /tasks/{id}", "get-task", "Get a task with its content",
+		func(ctx context.Context, who handoff.Principal, in *TaskID) (handoff.Task, error) {
+			return d.Tasks.Get(ctx, who, in.ID)
+		})
+	handle(d, "POST /tasks/{id}/reply", "reply", "Answer a task that waits for input",
+		func(ctx context.Context, who handoff.Principal, in *struct {
+			TaskID
+			Sending
+		},
+		) (handoff.Task, error) {
+			return d.send(ctx, who, in.Sending, in.ID)
+		})
+	handle(d, "POST /tasks/{id}/cancel", "cancel", "Cancel a task and those delegated beneath it",
+		func(ctx context.Context, who handoff.Principal, in *TaskID) (handoff.Task, error) {
+			return d.Tasks.Cancel(ctx, who, in.ID)
+		})
+	handle(d, "POST /tasks/{id}/resolve", "resolve", "Send an uncertain task again, or close it",
+		func(ctx context.Context, who handoff.Principal, in *struct {
+			TaskID
+			Body task.Resolution
+		},
+		) (handoff.Task, error) {
+			return d.Tasks.Resolve(ctx, who, in.ID, in.Body)
+		})
+	stream[watching, handoff.Event](d, "GET /tasks/{id}/events", "watch", "Stream a task's events until it ends", "text/event-stream", d.watch)
+}
+
+func (d *door) send(ctx context.Context, who handoff.Principal, in Sending, replyTo string) (handoff.Task, error) {
+	w, err := d.Tasks.Send(ctx, who, task.Message{Handoff: in.Body, ReplyTo: replyTo})
+	if err != nil {
+		return handoff.Task{}, err
+	}
+	defer w.Close()
+	if in.Wait {
+		return w.Wait(ctx)
+	}
+	return w.Now(), nil
+}
+
+type watching struct {
+	TaskID
+	After       int `query:"after" minimum:"0" doc:"Start after the event with this seq"`
+	LastEventID int `header:"Last-Event-ID" minimum:"0"`
+}
+
+func (d *door) watch(ctx context.Context, who handoff.Principal, in *watching, out *streamWriter) error {
+	w, err := d.Tasks.Watch(ctx, who, in.ID)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	w.Rewind(cmp.Or(in.LastEventID, in.After))
+	for text := []byte(nil); ; {
+		if err := out.send(text); err != nil {
+			return err
+		}
+		quiet, cancel := context.WithTimeout(ctx, keepAlive)
+		events, err := w.Next(quiet)
+		cancel()
+		switch text = text[:0]; {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+			text = append(text, ": waiting\n\n"...)
+		case err != nil:
+			return err
+		}
+		for _, e := range events {
+			data, err := json.Marshal(e)
+			if err != nil {
+				return err
+			}
+			text = fmt.Appendf(text, "id: %d\ndata: %s\n\n", e.Seq, data)
+		}
+	}
+}
