@@ -139,11 +139,13 @@ func (r *Record) check(agent string) error {
 	return nil
 }
 
+// prior discounts a claim, and a modest one most: 1 predicts 0.9, and 0.5 a
+// quarter of that.
 func prior(score *float64) float64 {
 	if score == nil {
 		return neutralPrior
 	}
-	return claimCeiling * math.Pow(*score, claimExponent)
+	return claimCeiling * *score * *score
 }
 
 // belief is the mean and standard deviation of a Beta belief about a skill.
@@ -173,11 +175,11 @@ func (e Evidence) within(least, most float64) bool {
 
 func (e Evidence) aged(now time.Time) Evidence {
 	// Dropping the monotonic reading makes now what its JSON would give.
-	if now = now.Round(0); e.At.IsZero() || !now.After(e.At) {
+	if e.At.IsZero() || !now.Round(0).After(e.At) {
 		return e
 	}
-	left := math.Exp2(-float64(now.Sub(e.At)) / float64(halfLife))
-	return Evidence{e.Sum * left, e.Weight * left, now.UTC()}
+	left := math.Exp2(-float64(now.Round(0).Sub(e.At)) / float64(halfLife))
+	return Evidence{e.Sum * left, e.Weight * left, now.Round(0).UTC()}
 }
 
 func (e Evidence) mean(prior, strength float64, now time.Time) float64 {

@@ -38,7 +38,7 @@ func (p *problem) readCandidates() error {
 	}
 	seen := make([]*step, len(p.agents))
 	for _, s := range p.open {
-		var able []int
+		able := make([]int, 0, len(s.Candidates))
 		for i := range s.Candidates {
 			c := &s.Candidates[i]
 			a, known := p.agentAt[c.Agent]
@@ -162,7 +162,7 @@ func (p *problem) qualitySoFar(s *step) float64 {
 	for _, c := range s.Candidates {
 		if c.Agent == holder.Name {
 			mean, _ := holder.record.belief(cmp.Or(c.Skill, s.Name), c.Score, p.Now)
-			return min(math.Pow(mean/claimCeiling, 1/claimExponent), 1)
+			return min(math.Sqrt(mean/claimCeiling), 1)
 		}
 	}
 	return neutralPrior

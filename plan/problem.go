@@ -89,6 +89,8 @@ func (p *problem) readSteps() {
 func (p *problem) readAgents() error {
 	p.agents = make([]agent, len(p.Agents))
 	p.agentAt = make(map[string]int, len(p.Agents))
+	room := min(len(p.steps), 8) // One allocation holds most agents' options.
+	pool := make([]*option, room*len(p.Agents))
 	for i := range p.Agents {
 		given := &p.Agents[i]
 		if err := checkAgent(i, given); err != nil {
@@ -104,6 +106,7 @@ func (p *problem) readAgents() error {
 		}
 		a := &p.agents[i]
 		*a = agent{Agent: *given, record: record, surprise: record.surprise(p.Now)}
+		a.options, pool = pool[:0:room], pool[room:]
 		a.costFactor, a.timeFactor = record.quoteFactors(p.Now)
 		if a.barred = lacking(p.Permissions, a.Permissions); or(a.Availability, 1) == 0 {
 			a.barred = "is unavailable"

@@ -199,7 +199,7 @@ func TestSmallCasesMatchExhaustiveSearch(t *testing.T) {
 }
 
 func TestLargerCasesComeCloseToExhaustiveSearch(t *testing.T) {
-	const cases = 60
+	const cases = 100
 	matched, gap := 0, 0.0
 	for seed := range uint64(cases) {
 		s := market(seed, 11, 4)

@@ -11,7 +11,9 @@ const (
 	// effortLimit bounds any search, in steps and needs visited.
 	effortLimit = 20_000_000
 	runnersUp   = 2
-	soloStarts  = 2
+	// climbs is how many routes are improved, of which soloStarts may be solos.
+	climbs     = 5
+	soloStarts = 2
 )
 
 type scored struct {
@@ -135,7 +137,7 @@ func (s *searcher) climbFromStarts() {
 			c[i], shortlists[i] = first, include(shortlists[i], first, second, step.stay)
 		}
 		r := s.try(c)
-		starts = rank(starts, soloStarts+len(tastes), c, &r)
+		starts = rank(starts, climbs, c, &r)
 	}
 	if s.stay.choice != nil {
 		starts = rank(starts, len(starts)+1, s.stay.choice, &s.stay.score)

@@ -31,7 +31,6 @@ const (
 // Estimates of quality, cost and time.
 const (
 	claimCeiling      = 0.9 // what an unproven score of 1 predicts
-	claimExponent     = 2.0 // and one of 0.5 predicts a quarter of that
 	neutralPrior      = 0.5
 	leastQuality      = 0.001
 	confidenceEffect  = 0.15
