@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 )
 
@@ -60,7 +61,7 @@ const (
 // from the action.
 type Ruling struct {
 	Intervention Intervention `json:"intervention"`
-	// Findings are the rules that fired or failed, strictest first.
+	// Findings are the rules that fired or failed, strictest first, up to 100.
 	Findings []Finding `json:"findings,omitempty"`
 	// Advice is what the nudges have to say.
 	Advice []string `json:"advice,omitempty"`
@@ -127,6 +128,8 @@ func (r Ruling) Deciding() []Finding {
 	return deciding
 }
 
+const summaryFindings = 5
+
 // Summary returns the ruling in one line.
 func (r Ruling) Summary() string {
 	line := cmp.Or(string(r.Intervention), "no ruling")
@@ -134,7 +137,12 @@ func (r Ruling) Summary() string {
 		line += ", flagged"
 	}
 	separator := ": "
-	for _, f := range r.Deciding() {
+	deciding := r.Deciding()
+	for i, f := range deciding {
+		if i == summaryFindings {
+			line += "; and " + strconv.Itoa(len(deciding)-i) + " more"
+			break
+		}
 		line += separator + f.String()
 		separator = "; "
 	}

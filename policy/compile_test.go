@@ -56,6 +56,9 @@ base: {ref: p}
 		tripwire("true", "blok"):                            `a.yaml:4: unknown decision "blok"; did you mean "block"?`,
 		tripwire("depth >", "block"):                        "a.yaml:3: bad condition: column 8: Syntax error",
 		tripwire("depth > 1 AND depth < 3", "block"):        "write &&, || and !",
+		tripwire("not depth > 1", "block"):                  "write &&, || and !",
+		tripwire("contains(text, 'a')", "block"):            "must stand between two values",
+		"tripwires:\n\t- id: r":                             "indent with spaces",
 		tripwire("depth + 1", "block"):                      "a.yaml:3: bad condition: it must be true or false",
 		tripwire("args.n", "block"):                         "a.yaml:3: bad condition: it must be true or false",
 		tripwire("confidance < 1", "block"):                 `unknown name "confidance"; did you mean "confidence"?`,
@@ -114,6 +117,13 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	}
 	if got := strings.Join(places, " "); got != "a.yaml:1 a.yaml:4 a.yaml:5 b.yaml:1" {
 		t.Errorf("got %s:\n%v", got, err)
+	}
+}
+
+func TestAJSONBlueprintMayEscapeAnEmoji(t *testing.T) {
+	set := mustCompile(t, `{"tripwires": [{"id": "a\/b", "condition": "true", "on_fail": {"decision": "nudge", "reason": "\ud83d\ude00 \\ud83d"}}]}`)
+	if got, want := set.Try(policy.Trace{}).Summary(), `nudge: 😀 \ud83d (a/b)`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/baton/baton/internal/condition"
 )
 
+// maxFindings keeps a ruling small enough to record. The strictest are kept.
+const maxFindings = 100
+
 // State is what a ruling needs to know beside the trace.
 type State struct {
 	// Counters holds, by name, the value of each of [Set.Counters]. A rule that
@@ -136,6 +139,7 @@ func (h *hearing) rule(blueprints []*blueprint) handoff.Ruling {
 	}
 	h.charge(&r, covering)
 	slices.SortStableFunc(r.Findings, strictestFirst)
+	r.Findings = r.Findings[:min(len(r.Findings), maxFindings)]
 	return r
 }
 
@@ -175,14 +179,11 @@ func (h *hearing) applyChecks(r *handoff.Ruling, b *blueprint) {
 
 // note adds a finding to a ruling, which can only make it stricter.
 func note(r *handoff.Ruling, f handoff.Finding) {
-	if slices.Contains(r.Findings, f) {
-		return
-	}
 	r.Findings, r.Flagged = append(r.Findings, f), r.Flagged || f.Flagged
 	if f.Intervention.Stricter(r.Intervention) {
 		r.Intervention = f.Intervention
 	}
-	if f.Intervention == handoff.InterventionNudge && f.Reason != "" && !slices.Contains(r.Advice, f.Reason) {
+	if f.Intervention == handoff.InterventionNudge && f.Reason != "" && len(r.Advice) < maxFindings && !slices.Contains(r.Advice, f.Reason) {
 		r.Advice = append(r.Advice, f.Reason)
 	}
 }

@@ -144,6 +144,17 @@ func TestAHandoffsTraceFeedsEveryVariable(t *testing.T) {
 	}
 }
 
+func TestAmongManyFindingsTheStrictestIsKept(t *testing.T) {
+	text := "tripwires:\n"
+	for i := range 150 {
+		text += fmt.Sprintf("- {id: r%d, condition: 'true', on_fail: nudge}\n", i)
+	}
+	r := mustCompile(t, text+"- {id: last, condition: 'true', on_fail: block}").Try(traceWith())
+	if len(r.Findings) != 100 || r.Summary() != "block: last" {
+		t.Errorf("%d findings: %s", len(r.Findings), r.Summary())
+	}
+}
+
 func TestBadTracesAreRefused(t *testing.T) {
 	for raw, want := range map[string]string{
 		`[]`:                               "must be a JSON object",

@@ -137,6 +137,13 @@ func (h *hearing) lacksEvidence(b *blueprint) bool {
 	return len(h.Citations) < b.evidence.sources && !isResult(h.Hook)
 }
 
+// noteOnce is for a scorecard, which each of its author's heirs weighs again.
+func noteOnce(r *handoff.Ruling, f handoff.Finding) {
+	if !slices.Contains(r.Findings, f) {
+		note(r, f)
+	}
+}
+
 type measurement struct {
 	score float64
 	err   error
@@ -167,7 +174,7 @@ func (h *hearing) score(r *handoff.Ruling, b, author *blueprint) {
 			}
 			if record.Score = rounded(got.score); got.err != nil {
 				record.Status = "error"
-				note(r, failure(author.id, m.id, got.err))
+				noteOnce(r, failure(author.id, m.id, got.err))
 			}
 		}
 		if record.Status != "unavailable" {
@@ -185,6 +192,6 @@ func (h *hearing) score(r *handoff.Ruling, b, author *blueprint) {
 	r.Quality, r.Risk = min(r.Quality, quality), max(r.Risk, risk)
 	if decision, over := b.decide(risk, h.tier); decision != handoff.InterventionOK {
 		reason := fmt.Sprintf("Risk %v is over the threshold of %v", risk, over)
-		note(r, consequence{decision: decision, reason: reason}.finding(b.id, "intervention_policy"))
+		noteOnce(r, consequence{decision: decision, reason: reason}.finding(b.id, "intervention_policy"))
 	}
 }

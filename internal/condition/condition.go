@@ -54,9 +54,10 @@ type Variable struct {
 
 // Language compiles conditions over a fixed list of variables.
 type Language struct {
-	env   *cel.Env
-	names []string
-	slots map[string]int
+	env     *cel.Env
+	names   []string
+	slots   map[string]int
+	doubles []string
 	// inLoop marks the copy that compiles the body of a loop.
 	inLoop bool
 }
@@ -77,6 +78,9 @@ func NewLanguage(variables []Variable, mentions func(text string, terms []string
 	for slot, v := range variables {
 		l.names, l.slots[v.Name] = append(l.names, v.Name), slot
 		options = append(options, cel.Variable(v.Name, v.Type))
+		if v.Type == Double {
+			l.doubles = append(l.doubles, v.Name)
+		}
 	}
 	var err error
 	l.env, err = cel.NewEnv(options...)
@@ -158,10 +162,7 @@ func eachCall(root ast.Expr, visit func(ast.Expr, ast.CallExpr)) {
 	}))
 }
 
-var (
-	undeclared   = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
-	wordOperator = regexp.MustCompile(`(?i)\b(and|or|not)\b`)
-)
+var undeclared = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
 
 // describe words the first of CEL's complaints. The rest usually follow from it.
 func (l *Language) describe(issues *cel.Issues) error {
@@ -176,9 +177,6 @@ func (l *Language) describe(issues *cel.Issues) error {
 		return fmt.Errorf("unknown variable or function %q; a field of the data is written args.%[1]s, and text goes in quotes", m[1])
 	}
 	message := strings.ReplaceAll(first.Message, containsFunction, "contains")
-	if strings.HasPrefix(message, "Syntax error") && wordOperator.MatchString(message) {
-		message = "write &&, || and ! for and, or and not"
-	}
 	if column := first.Location.Column(); column >= 0 {
 		return fmt.Errorf("column %d: %s", column+1, message)
 	}

@@ -41,6 +41,7 @@ func TestConditionsOnAwkwardData(t *testing.T) {
 		{`args.n == 9007199254740993`, `{"n": 9007199254740992}`, "false"},
 		{`args.n > 100`, `{"\u006e": 101}`, "true"},
 		{`args.n * args.m > 29`, `{"n": 9.99, "m": 3}`, "true"},
+		{"confidence != 1 &&\u00a0100 * confidence > 49 && args.q == '\u00a0'", `{"q": "\u00a0"}`, "true"},
 		{`args.n / 100 > 5`, `{"n": 550}`, "true"},
 		{`args.n / args.m > 5`, `{"n": 0, "m": 0}`, "error: a value is"},
 		{`args.n * 2 > 5`, `{"n": 9223372036854775807}`, "error: a value is"},

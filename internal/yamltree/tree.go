@@ -4,9 +4,11 @@ package yamltree
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +41,7 @@ type Node struct {
 // text is not YAML.
 func Parse(file, text string, report Report) (docs []*Node, ok bool) {
 	b := builder{file: file, report: report}
-	dec := yaml.NewDecoder(strings.NewReader(text))
+	dec := yaml.NewDecoder(strings.NewReader(joinSurrogates(text)))
 	for {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
@@ -52,7 +54,7 @@ func Parse(file, text string, report Report) (docs []*Node, ok bool) {
 					message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, e.ContextMark.Line)
 				}
 			}
-			report(file, line, "not valid YAML: "+message)
+			report(file, line, "not valid YAML: "+message+adviceOn(text, line))
 			return nil, false
 		}
 		for _, raw := range doc.Content {
@@ -64,6 +66,39 @@ func Parse(file, text string, report Report) (docs []*Node, ok bool) {
 				docs = append(docs, n)
 			}
 		}
+	}
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// joinSurrogates rewrites the one escape of JSON that YAML lacks.
+func joinSurrogates(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var char string
+		if len(escape) == 2 || json.Unmarshal([]byte(`"`+escape+`"`), &char) != nil {
+			return escape
+		}
+		return char
+	})
+}
+
+// adviceOn names the usual causes of a syntax error that are hard to see.
+func adviceOn(text string, line int) string {
+	lines := strings.SplitN(text, "\n", line+1)
+	near := lines[min(max(line-2, 0), len(lines)-1):min(line, len(lines))]
+	last := near[len(near)-1]
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(last, " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(last, "```"):
+		return "; remove the Markdown fence"
+	case strings.Contains(strings.Join(near, ""), "\u00a0"):
+		return "; replace the non-breaking space here or on the line above"
+	default:
+		return ""
 	}
 }
 
