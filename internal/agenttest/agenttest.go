@@ -1,5 +1,6 @@
 // Package agenttest gives tests real A2A agents, built on the official SDKs:
-// inside the test's process with [Start], or as separate processes.
+// inside the test's process with [Start], or as separate processes with
+// [StartProcess] and [StartPython].
 //
 // Unless it is given a [Script], an agent acts on the first word of a message:
 //
@@ -47,16 +48,16 @@ import (
 // Options describe an agent. The zero value is an agent named "echo" that
 // speaks 1.0 over JSON-RPC and does not stream.
 type Options struct {
-	Name        string
-	Description string
-	Skills      []card.Skill
-	Protocol    string
-	Binding     card.Binding
-	Streaming   bool
+	Name        string       `json:"name"`
+	Description string       `json:"description"`
+	Skills      []card.Skill `json:"skills"`
+	Protocol    string       `json:"protocol"`
+	Binding     card.Binding `json:"binding"`
+	Streaming   bool         `json:"streaming"`
 	// Script is what the agent does. Unset, it is [ByText].
-	Script Script
+	Script Script `json:"-"`
 	// Wrap puts middleware in front of the agent's HTTP handler.
-	Wrap func(http.Handler) http.Handler
+	Wrap func(http.Handler) http.Handler `json:"-"`
 }
 
 // Variants returns the options for each version and binding, with and without

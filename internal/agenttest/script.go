@@ -114,8 +114,9 @@ func ByText(ctx context.Context, t *Turn) error {
 			t.Answer(strconv.Itoa(i) + " ")
 		}
 	case "files":
-		files, err := wire.SendToSDK(wire.V1, wire.Send{Message: handoff.Message{Parts: Files()}})
-		if err != nil {
+		encoded, err := wire.AppendSend(nil, wire.V1, wire.Send{Message: handoff.Message{Parts: Files()}})
+		var files a2a.SendMessageRequest
+		if err := errors.Join(err, json.Unmarshal(encoded, &files)); err != nil {
 			return err
 		}
 		t.Artifact("answer", files.Message.Parts...)
@@ -160,8 +161,9 @@ type executor struct{ *Agent }
 
 func (e executor) Execute(ctx context.Context, exec *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		sent, err := wire.SendFromSDK(wire.V1, &a2a.SendMessageRequest{Message: exec.Message})
-		if err != nil {
+		encoded, encodeErr := json.Marshal(a2a.SendMessageRequest{Message: exec.Message})
+		sent, err := wire.DecodeSend(wire.V1, encoded)
+		if err := errors.Join(encodeErr, err); err != nil {
 			yield(nil, err)
 			return
 		}

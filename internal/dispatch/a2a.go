@@ -49,8 +49,10 @@ func (e *endpoint) dialect(v03 bool) wire.Dialect {
 		return wire.V1
 	case e.Binding == card.JSONRPC:
 		return wire.V03
+	case e.Binding == card.REST:
+		return wire.V03REST
 	}
-	return wire.V03Proto
+	return wire.V03GRPC
 }
 
 // link carries calls over one binding.
@@ -78,6 +80,15 @@ type call struct {
 	dialect  wire.Dialect
 	// size is the request's, in bytes, once it is encoded.
 	size int
+}
+
+func (c *call) appendParams(dst []byte, tenant string) ([]byte, error) {
+	if !c.method.Sends() {
+		return wire.AppendQuery(dst, c.dialect, wire.Query{ID: c.task, Tenant: tenant}), nil
+	}
+	send := c.send
+	send.Tenant = tenant
+	return wire.AppendSend(dst, c.dialect, send)
 }
 
 func (c *call) header() http.Header {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,17 +37,13 @@ const (
 	CodeGateway           = "gateway_error"
 	CodeConnectionLost    = "connection_lost"
 	CodeInterrupted       = "interrupted"
+	CodeReplyUnconfirmed  = "reply_unconfirmed"
 	CodeCancelUnconfirmed = "cancel_unconfirmed"
 )
 
 // is reports whether e is an error with one of the codes.
 func (e *Error) is(codes ...string) bool {
-	for _, code := range codes {
-		if e != nil && e.Code == code {
-			return true
-		}
-	}
-	return false
+	return e != nil && slices.Contains(codes, e.Code)
 }
 
 // orNil keeps a nil *Error from becoming a non-nil error.
@@ -138,7 +135,12 @@ func (c *call) tooLarge(said string) *Error {
 // runs the agent's code prove that nothing ran.
 func (c *call) reported(e *wire.Error) *Error {
 	const fixProtocol = "check its card, and any protocol or binding pinned for it"
-	switch version := "A2A " + c.dialect.Version(); e.Code {
+	code := e.Code
+	// The Python SDK for 0.3 reports this refusal as an internal error.
+	if c.method.Streams() && strings.HasSuffix(e.Message, "Streaming is not supported by the agent") {
+		code = wire.UnsupportedOperation
+	}
+	switch version := "A2A " + c.dialect.Version(); code {
 	case wire.MethodNotFound:
 		return c.fail(NotDelivered, CodeWrongMethod, "does not know "+c.method.Name(c.dialect)+" of "+version, e.Message, fixProtocol)
 	case wire.VersionNotSupported:

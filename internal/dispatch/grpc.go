@@ -143,8 +143,8 @@ func (l *grpcLink) close() {
 }
 
 func (l *grpcLink) do(ctx context.Context, c *call, each receiver) *Error {
-	rpc, err := newRPC(c)
-	if err != nil {
+	rpc := newRPC(c.dialect, c.method)
+	if err := rpc.encode(c); err != nil {
 		return c.unsendable(err)
 	}
 	c.size = proto.Size(rpc.request)
@@ -165,17 +165,12 @@ func (l *grpcLink) do(ctx context.Context, c *call, each receiver) *Error {
 		return c.unsendable(err)
 	}
 	for {
-		event, err := rpc.receive(stream)
-		if errors.Is(err, io.EOF) {
+		if err := stream.RecvMsg(rpc.reply); errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return c.grpcStatus(ctx, status.Convert(err))
 		}
-		if s, ok := status.FromError(err); err != nil && ok {
-			return c.grpcStatus(ctx, s)
-		}
-		var result wire.Result
-		if err == nil {
-			result, err = wire.ResultFromSDK(c.dialect, event)
-		}
+		result, err := rpc.decode(c.dialect)
 		if err != nil {
 			return c.unreadable(err, nil)
 		}

@@ -119,25 +119,15 @@ func redirect(c *call, resp *http.Response, from *url.URL, hops int) (*url.URL, 
 }
 
 func (l *httpLink) encode(c *call) (verb string, target *url.URL, body []byte, err error) {
-	verb, target = http.MethodPost, l.url
-	body = make([]byte, 0, 1024)
-	send, query := c.send, wire.Query{ID: c.task, Tenant: c.endpoint.Tenant}
-	if l.rest {
-		if verb, target = l.restRoute(c); verb == http.MethodGet {
-			return verb, target, nil, nil
-		}
-		query.Tenant = ""
-	} else {
-		body = wire.BeginRequest(body, c.dialect, c.method, l.lastID.Add(1))
-		send.Tenant = c.endpoint.Tenant
-	}
-	if c.method.Sends() {
-		body, err = wire.AppendSend(body, c.dialect, send)
-	} else {
-		body = wire.AppendQuery(body, c.dialect, query)
-	}
+	const usualSize = 1024
 	if !l.rest {
-		body = wire.End(body)
+		body = wire.BeginRequest(make([]byte, 0, usualSize), c.dialect, c.method, l.lastID.Add(1))
+		body, err = c.appendParams(body, c.endpoint.Tenant)
+		return http.MethodPost, l.url, wire.End(body), err
+	}
+	// REST has the tenant in the path.
+	if verb, target = l.restRoute(c); verb == http.MethodPost {
+		body, err = c.appendParams(make([]byte, 0, usualSize), "")
 	}
 	return verb, target, body, err
 }

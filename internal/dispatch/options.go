@@ -280,6 +280,8 @@ func sharedTransport(timeout time.Duration) *http.Transport {
 			// Compressing middleware holds a stream's events back.
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: 256,
+			// Every call shares one HTTP/2 connection, so a dead one must be noticed.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			// Uvicorn and Node close idle connections after 5 s. Leaving first
 			// keeps a request from crossing their close, which would make its
 			// outcome unknown.

@@ -2,70 +2,53 @@ package dispatch
 
 import (
 	pbv0 "github.com/a2aproject/a2a-go/a2apb"
-	"github.com/a2aproject/a2a-go/v2/a2a"
-	convv0 "github.com/a2aproject/a2a-go/v2/a2apb/v0/pbconv"
 	pbv1 "github.com/a2aproject/a2a-go/v2/a2apb/v1"
-	convv1 "github.com/a2aproject/a2a-go/v2/a2apb/v1/pbconv"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/baton/baton/internal/wire"
 )
 
-// rpc is a call in the protobufs of its version.
+// rpc is a gRPC method with an empty request and reply.
 type rpc struct {
-	method  string
-	request proto.Message
-	receive func(grpc.ClientStream) (a2a.Event, error)
+	method         string
+	request, reply proto.Message
 }
 
-func newRPC(c *call) (rpc, error) {
-	if c.method.Sends() {
-		return newSendRPC(c)
-	}
-	id, name, tenant := c.task, convv0.MakeTaskName(a2a.TaskID(c.task)), c.endpoint.Tenant
-	switch v1 := c.dialect == wire.V1; {
-	case c.method == wire.Subscribe && v1:
-		return rpc{pbv1.A2AService_SubscribeToTask_FullMethodName, &pbv1.SubscribeToTaskRequest{Id: id, Tenant: tenant}, receive(convv1.FromProtoStreamResponse)}, nil
-	case c.method == wire.Subscribe:
-		return rpc{pbv0.A2AService_TaskSubscription_FullMethodName, &pbv0.TaskSubscriptionRequest{Name: name}, receive(convv0.FromProtoStreamResponse)}, nil
-	case c.method == wire.CancelTask && v1:
-		return rpc{pbv1.A2AService_CancelTask_FullMethodName, &pbv1.CancelTaskRequest{Id: id, Tenant: tenant}, receive(convv1.FromProtoTask)}, nil
-	case c.method == wire.CancelTask:
-		return rpc{pbv0.A2AService_CancelTask_FullMethodName, &pbv0.CancelTaskRequest{Name: name}, receive(convv0.FromProtoTask)}, nil
+func newRPC(d wire.Dialect, m wire.Method) rpc {
+	switch v1 := d == wire.V1; {
+	case v1 && m == wire.SendMessage:
+		return rpc{pbv1.A2AService_SendMessage_FullMethodName, &pbv1.SendMessageRequest{}, &pbv1.SendMessageResponse{}}
+	case v1 && m == wire.StreamMessage:
+		return rpc{pbv1.A2AService_SendStreamingMessage_FullMethodName, &pbv1.SendMessageRequest{}, &pbv1.StreamResponse{}}
+	case v1 && m == wire.Subscribe:
+		return rpc{pbv1.A2AService_SubscribeToTask_FullMethodName, &pbv1.SubscribeToTaskRequest{}, &pbv1.StreamResponse{}}
+	case v1 && m == wire.CancelTask:
+		return rpc{pbv1.A2AService_CancelTask_FullMethodName, &pbv1.CancelTaskRequest{}, &pbv1.Task{}}
 	case v1:
-		return rpc{pbv1.A2AService_GetTask_FullMethodName, &pbv1.GetTaskRequest{Id: id, Tenant: tenant}, receive(convv1.FromProtoTask)}, nil
+		return rpc{pbv1.A2AService_GetTask_FullMethodName, &pbv1.GetTaskRequest{}, &pbv1.Task{}}
+	case m == wire.SendMessage:
+		return rpc{pbv0.A2AService_SendMessage_FullMethodName, &pbv0.SendMessageRequest{}, &pbv0.SendMessageResponse{}}
+	case m == wire.StreamMessage:
+		return rpc{pbv0.A2AService_SendStreamingMessage_FullMethodName, &pbv0.SendMessageRequest{}, &pbv0.StreamResponse{}}
+	case m == wire.CancelTask:
+		return rpc{pbv0.A2AService_CancelTask_FullMethodName, &pbv0.CancelTaskRequest{}, &pbv0.Task{}}
 	}
-	return rpc{pbv0.A2AService_GetTask_FullMethodName, &pbv0.GetTaskRequest{Name: name}, receive(convv0.FromProtoTask)}, nil
+	return rpc{pbv0.A2AService_GetTask_FullMethodName, &pbv0.GetTaskRequest{}, &pbv0.Task{}}
 }
 
-func newSendRPC(c *call) (rpc, error) {
-	send, err := wire.SendToSDK(c.dialect, c.send)
+func (r rpc) encode(c *call) error {
+	params, err := c.appendParams(nil, c.endpoint.Tenant)
 	if err != nil {
-		return rpc{}, err
+		return err
 	}
-	if c.dialect == wire.V1 {
-		send.Tenant = c.endpoint.Tenant
-		request, err := convv1.ToProtoSendMessageRequest(send)
-		if c.method.Streams() {
-			return rpc{pbv1.A2AService_SendStreamingMessage_FullMethodName, request, receive(convv1.FromProtoStreamResponse)}, err
-		}
-		return rpc{pbv1.A2AService_SendMessage_FullMethodName, request, receive(convv1.FromProtoSendMessageResponse)}, err
-	}
-	request, err := convv0.ToProtoSendMessageRequest(send)
-	if c.method.Streams() {
-		return rpc{pbv0.A2AService_SendStreamingMessage_FullMethodName, request, receive(convv0.FromProtoStreamResponse)}, err
-	}
-	return rpc{pbv0.A2AService_SendMessage_FullMethodName, request, receive(convv0.FromProtoSendMessageResponse)}, err
+	return wire.ToProto(params, r.request)
 }
 
-// receive returns a reader of the protobuf that convert takes.
-func receive[Reply any, Event a2a.Event](convert func(*Reply) (Event, error)) func(grpc.ClientStream) (a2a.Event, error) {
-	return func(stream grpc.ClientStream) (a2a.Event, error) {
-		reply := new(Reply)
-		if err := stream.RecvMsg(reply); err != nil {
-			return nil, err
-		}
-		return convert(reply)
+// decode reads the reply last received.
+func (r rpc) decode(d wire.Dialect) (wire.Result, error) {
+	data, err := wire.FromProto(r.reply)
+	if err != nil {
+		return wire.Result{}, err
 	}
+	return wire.DecodeResult(d, data)
 }

@@ -32,6 +32,8 @@ type tracker struct {
 
 	// replying is true from a reply until the task is seen to move on.
 	replying bool
+	// acknowledged means that the send itself brought a result.
+	acknowledged bool
 	// question is the task as it stood before the reply, if that is known.
 	question *wire.Task
 	// stale is the last result, if that still showed the old question.
@@ -58,6 +60,12 @@ func (t *tracker) reply(question *wire.Task) {
 // like the old one. Only the end of the agent's reply then tells them apart.
 func (t *tracker) undecidable() bool {
 	return t.replying && (t.question == nil || t.question.Time.IsZero())
+}
+
+// replyInDoubt reports whether the task still shows the old question, and
+// nothing says that waiting will change that.
+func (t *tracker) replyInDoubt() bool {
+	return t.stale != nil && t.replying && (t.undecidable() || !t.acknowledged && t.ownIndex(t.stale.History) < 0)
 }
 
 // apply returns what is new in r.

@@ -54,7 +54,7 @@ func DecodeSend(d Dialect, data []byte) (Send, error) {
 		HistoryLength:     c.HistoryLength,
 		Metadata:          in.Metadata,
 	}
-	for _, push := range []jsontext.Value{c.Push, c.PushV03, c.PushV03Proto} {
+	for _, push := range []jsontext.Value{c.Push, c.PushV03, c.PushV03REST} {
 		if present(push) {
 			s.Push = json.RawMessage(push)
 		}
@@ -243,7 +243,7 @@ func (r *reader) part(in *partJSON) (handoff.Part, bool) {
 }
 
 func (r *reader) data(value jsontext.Value) json.RawMessage {
-	if r.dialect != V03Proto {
+	if !r.dialect.isV03Protobuf() {
 		return json.RawMessage(value)
 	}
 	var wrapper struct {

@@ -55,7 +55,7 @@ func AppendSend(dst []byte, d Dialect, s Send) ([]byte, error) {
 	return w.buf, w.err
 }
 
-var pushKeys = [...]string{V1: "taskPushNotificationConfig", V03: "pushNotificationConfig", V03Proto: "pushNotification"}
+var pushKeys = [...]string{V1: "taskPushNotificationConfig", V03: "pushNotificationConfig", V03REST: "pushNotification", V03GRPC: "pushNotification"}
 
 // AppendQuery appends the parameters of a get, a cancel or a subscription.
 func AppendQuery(dst []byte, d Dialect, q Query) []byte {
@@ -64,7 +64,7 @@ func AppendQuery(dst []byte, d Dialect, q Query) []byte {
 	if d == V1 {
 		w.optional("tenant", q.Tenant)
 	}
-	if d == V03Proto {
+	if d.isV03Protobuf() {
 		w.key("name").string("tasks/" + q.ID)
 	} else {
 		w.key("id").string(q.ID)
@@ -174,11 +174,13 @@ func (w *writer) message(ids IDs, m *handoff.Message) {
 	} else {
 		w.key("role").string(agent)
 	}
-	if w.dialect == V03Proto {
-		// The 0.3 protobuf has no references, and its parsers refuse strays.
+	if w.dialect == V03REST {
 		w.key("content").parts(m.Parts)
 	} else {
 		w.key("parts").parts(m.Parts)
+	}
+	// The 0.3 protobuf has no references, and its parsers refuse strays.
+	if !w.dialect.isV03Protobuf() {
 		w.strings("referenceTaskIds", m.References)
 	}
 	w.metadata(m.Metadata)

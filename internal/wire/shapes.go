@@ -132,7 +132,7 @@ type sendJSON struct {
 		HistoryLength     *int           `json:"historyLength"`
 		Push              jsontext.Value `json:"taskPushNotificationConfig"`
 		PushV03           jsontext.Value `json:"pushNotificationConfig"`
-		PushV03Proto      jsontext.Value `json:"pushNotification"`
+		PushV03REST       jsontext.Value `json:"pushNotification"`
 	} `json:"configuration"`
 	Metadata handoff.Metadata `json:"metadata"`
 }

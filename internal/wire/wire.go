@@ -26,9 +26,14 @@ const (
 	V1 Dialect = iota
 	// V03 is A2A 0.2 and 0.3 over JSON-RPC.
 	V03
-	// V03Proto is A2A 0.3 over REST and gRPC, which follow its protobuf file.
-	V03Proto
+	// V03REST is A2A 0.3 over REST, which follows its protobuf file.
+	V03REST
+	// V03GRPC is the JSON form of the Go SDK's 0.3 protobufs. It differs from
+	// V03REST in the name of one field.
+	V03GRPC
 )
+
+func (d Dialect) isV03Protobuf() bool { return d == V03REST || d == V03GRPC }
 
 // Version returns the value of the A2A-Version header for d.
 func (d Dialect) Version() string {
@@ -183,7 +188,7 @@ func StateName(d Dialect, s handoff.State) string {
 		return string(s)
 	case d == V03:
 		return "unknown"
-	case d == V03Proto && s == handoff.Canceled:
+	case d.isV03Protobuf() && s == handoff.Canceled:
 		return "TASK_STATE_CANCELLED"
 	case known:
 		return name

@@ -1,0 +1,343 @@
+package dispatch_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"pgregory.net/rapid"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/agenttest"
+	"github.com/baton/baton/internal/dispatch"
+)
+
+type replies = []http.HandlerFunc
+
+func TestWhatAgentsSendIsNormalized(t *testing.T) {
+	working, completed := state("working"), state("completed")
+	for name, tc := range map[string]struct {
+		polled  bool
+		replies replies
+		want    string
+		warning string
+	}{
+		"an append to an unknown artifact creates it": {
+			replies: replies{stream(task(working), chunk("a", true), chunk("b", true), update(completed))},
+			want:    "completed | ab", warning: "before creating it",
+		},
+		"a chunk that does not append replaces": {
+			replies: replies{stream(task(working), chunk("a", false), chunk("b", true), chunk("c", false), update(completed))},
+			want:    "completed | c",
+		},
+		"an artifact may open empty": {
+			replies: replies{stream(task(working), `{"artifactUpdate":{"artifact":{"artifactId":"a"}}}`, chunk("b", true), update(completed))},
+			want:    "completed | b",
+		},
+		"a closing snapshot doubles nothing": {
+			replies: replies{stream(task(working), chunk("a", false), chunk("b", true), task(completed, answer("ab")))},
+			want:    "completed | ab",
+		},
+		"a lagging snapshot takes nothing away": {
+			replies: replies{stream(chunk("ab", false), task(working, answer("a")), chunk("c", true), update(completed))},
+			want:    "completed | abc",
+		},
+		"an echo of the caller's message is dropped": {
+			replies: replies{stream(`{"message":`+message("user", "hi")+`}`, task(working), chunk("a", false), update(completed))},
+			want:    "completed | a",
+		},
+		"the last agent message in the history is the answer": {
+			polled:  true,
+			replies: replies{result(task(completed, `"history":[`+message("user", "hi")+","+message("agent", "hello")+"]"))},
+			want:    "completed: hello",
+		},
+		"the history is no answer beside an artifact": {
+			polled:  true,
+			replies: replies{result(task(completed, answer("a"), `"history":[`+message("agent", "thinking")+"]"))},
+			want:    "completed | a",
+		},
+		"a streamed task's last message is its only answer": {
+			replies: replies{stream(update(state("working", "hello")), update(completed))},
+			want:    "completed: hello",
+		},
+		"a message in mid-stream is progress": {
+			replies: replies{stream(task(working), `{"message":`+message("agent", "wait")+`}`, chunk("a", false), update(completed))},
+			want:    "completed | a",
+		},
+		"a message that ends the stream is the answer": {
+			replies: replies{stream(task(working), `{"message":`+message("agent", "hello")+`}`)},
+			want:    "completed: hello",
+		},
+		"another task's end is not this one's": {
+			replies: replies{stream(task(working), `{"statusUpdate":{"taskId":"sub","status":`+completed+`}}`, update(state("failed")))},
+			want:    "failed", warning: "other than the agent's own",
+		},
+		"a stream may be answered with plain JSON": {
+			replies: replies{result(task(completed, answer("a")))},
+			want:    "completed | a",
+		},
+		"a submitted reply is polled to its end": {
+			polled: true,
+			replies: replies{
+				result(task(state("submitted"))), result(task(working)), result(task(working, answer("a"))),
+				result(task(state("pondering"))), result(task(completed, answer("ab"))),
+			},
+			want: "completed | ab", warning: "pondering",
+		},
+		"a stream that ends early is not complete": {
+			replies: replies{stream(task(working), chunk("a", false)), result(task(state("failed", "out of memory")))},
+			want:    "failed: out of memory | a",
+		},
+		"an agent that is briefly down is waited for": {
+			replies: replies{
+				then(stream(task(working), chunk("a", false)), hangUp),
+				hangUp, page(503, "starting"), page(429, ""), result(task(completed, answer("ab"))),
+			},
+			want: "completed | ab",
+		},
+		"a broken stream is taken up again": {
+			replies: replies{
+				stream(task(working), chunk("a", false), `data: {"jsonrpc":"2.0","resu`),
+				result(task(working, answer("ab"))),
+				stream(task(working, answer("abc")), chunk("d", true), update(completed)),
+			},
+			want: "completed | abcd",
+		},
+		"a subscription with no snapshot leaves no gap": {
+			replies: replies{
+				stream(task(working), chunk("a", false)),
+				result(task(working, answer("a"))),
+				stream(chunk("c", true), update(completed)),
+				result(task(completed, answer("abc"))),
+			},
+			want: "completed | abc",
+		},
+		"a stream left open after its last event ends the call": {
+			replies: replies{then(stream(task(completed, answer("a"))), func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })},
+			want:    "completed | a",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, c := startStub(t, !tc.polled, tc.replies...)
+			got := send(t, connect(t, c, dispatch.Options{}), request("hi")).want(t, tc.want)
+			if warnings := strings.Join(got.warnings, "\n"); !strings.Contains(warnings, tc.warning) || tc.warning == "" && warnings != "" {
+				t.Errorf("got warnings %q, want %q", warnings, tc.warning)
+			}
+		})
+	}
+}
+
+func TestTheTaskIDAndSignsOfLifeAreEmitted(t *testing.T) {
+	submitted, completed := task(state("submitted")), task(state("completed", "ok"), answer("a"))
+	for streaming, replies := range map[bool]replies{
+		true:  {stream(submitted, ": ping", completed)},
+		false: {result(submitted), result(submitted), result(completed)},
+	} {
+		_, c := startStub(t, streaming, replies...)
+		var counts []int
+		for _, u := range send(t, connect(t, c, dispatch.Options{}), request("hi")).updates {
+			if counts = append(counts, len(u.Events)); u.Remote != (dispatch.Remote{Task: "t", Context: "c"}) {
+				t.Errorf("an update has the ids %v", u.Remote)
+			}
+		}
+		if got := fmt.Sprint(counts); got != "[0 0 2]" {
+			t.Errorf("streaming %t: the updates hold %s events", streaming, got)
+		}
+	}
+}
+
+func TestGrowingTextIsEmittedOnce(t *testing.T) {
+	s, c := startStub(t, true)
+	agent := connect(t, c, dispatch.Options{})
+	rapid.Check(t, func(rt *rapid.T) {
+		pieces := rapid.SliceOfN(rapid.StringOfN(rapid.RuneFrom([]rune("aé😀")), 1, 3, -1), 1, 8).Draw(rt, "pieces")
+		var results []string
+		for i, piece := range pieces {
+			if rapid.Bool().Draw(rt, "snapshot") {
+				results = append(results, task(state("working"), answer(strings.Join(pieces[:i+1], ""))))
+			} else {
+				results = append(results, chunk(piece, i > 0))
+			}
+		}
+		whole := strings.Join(pieces, "")
+		s.mu.Lock()
+		s.replies = replies{stream(append(results, task(state("completed"), answer(whole)))...)}
+		s.mu.Unlock()
+
+		var emitted string
+		for _, e := range send(t, agent, request("hi")).events {
+			if e.Artifact != nil {
+				emitted += e.Artifact.Text()
+			}
+		}
+		if emitted != whole {
+			rt.Fatalf("emitted %q, want %q", emitted, whole)
+		}
+	})
+}
+
+func TestAReplyIsNotAnsweredByTheOldQuestion(t *testing.T) {
+	asked := func(second int) string {
+		status := fmt.Sprintf(`{"state":"input-required","timestamp":"2026-01-01T00:00:0%dZ","message":%s}`, second, message("agent", "Which?"))
+		return task(status, answer("draft"))
+	}
+	untimed := task(state("input-required", "Which?"))
+	done := task(state("completed", "Thanks"), answer("draft"))
+	reply := request("CAD")
+	reply.Remote = dispatch.Remote{Task: "t", Context: "c"}
+	reply.Known = []handoff.Artifact{{ID: "a", Parts: []handoff.Part{{Text: "dr"}, {Text: "aft"}}}}
+
+	for name, tc := range map[string]struct {
+		streaming bool
+		replies   replies
+		want      string
+	}{
+		"polled":                    {false, replies{result(asked(1)), result(asked(1)), result(asked(1)), result(done)}, "completed: Thanks"},
+		"streamed":                  {true, replies{result(asked(1)), stream(asked(1), done)}, "completed: Thanks"},
+		"with no way to get a task": {true, replies{rpcError(-32004, "no"), stream(asked(1), done)}, "completed: Thanks"},
+		"asked again":               {false, replies{result(asked(1)), result(asked(1)), result(asked(2))}, "input-required: Which?"},
+		"asked again, with no time": {false, replies{result(untimed)}, "input-required: Which?"},
+		"cut off after it arrived":  {false, replies{result(asked(1)), hangUp, result(done)}, "completed: Thanks"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, c := startStub(t, tc.streaming, tc.replies...)
+			if got := send(t, connect(t, c, dispatch.Options{}), reply).want(t, tc.want+" | draft"); len(got.events) != 1 {
+				t.Errorf("got %d events, want only the status", len(got.events))
+			}
+		})
+	}
+
+	t.Run("lost on the way", func(t *testing.T) {
+		t.Parallel()
+		_, c := startStub(t, false, result(asked(1)), hangUp, result(asked(1)))
+		wantError(t, send(t, connect(t, c, dispatch.Options{}), reply).err, dispatch.Unknown, dispatch.CodeReplyUnconfirmed)
+	})
+
+	t.Run("followed after a restart", func(t *testing.T) {
+		history := `"history":[` + message("user", "hi") + "," + message("agent", "Which?") + "," + message("user", "CAD") + "]"
+		_, c := startStub(t, false, result(task(state("input-required"), history)), result(done))
+		reply := reply
+		reply.Message.ID = "CAD"
+		got := &outcome{}
+		got.err = connect(t, c, dispatch.Options{}).Follow(deadline(t), reply, reply.Known, got.emit)
+		got.want(t, "completed: Thanks")
+	})
+}
+
+func TestWorkSurvivesADisconnect(t *testing.T) {
+	for _, variant := range agenttest.Variants() {
+		if !variant.Streaming || variant.Binding == card.GRPC {
+			continue
+		}
+		t.Run(variant.String(), func(t *testing.T) {
+			proceed := make(chan struct{}, 16)
+			variant.Script = func(_ context.Context, turn *agenttest.Turn) error {
+				for _, piece := range []string{"a", "b", "c"} {
+					turn.Answer(piece)
+					<-proceed
+				}
+				return nil
+			}
+			remote := agenttest.Start(t, variant)
+			got := &outcome{}
+			got.err = connect(t, remote.Card, dispatch.Options{}).Send(deadline(t), request("hi"), func(u dispatch.Update) error {
+				for _, e := range u.Events {
+					if e.Artifact != nil {
+						remote.Disconnect()
+						proceed <- struct{}{}
+					}
+				}
+				return got.emit(u)
+			})
+			if got.want(t, "completed | abc"); len(remote.Received()) != 1 {
+				t.Errorf("the agent got %d messages", len(remote.Received()))
+			}
+		})
+	}
+}
+
+func TestAnEventOf8MBSurvives(t *testing.T) {
+	t.Parallel()
+	for _, binding := range []card.Binding{card.JSONRPC, card.GRPC} {
+		remote := agenttest.Start(t, agenttest.Options{Binding: binding, Streaming: true})
+		got := send(t, connect(t, remote.Card, dispatch.Options{}), request("big 8000000"))
+		if got.err != nil || len(got.artifacts[0].Text()) != 8_000_000 {
+			t.Errorf("%s: got %d artifacts and error %v", binding, len(got.artifacts), got.err)
+		}
+	}
+}
+
+func TestWhatTheAgentIsTold(t *testing.T) {
+	remote := agenttest.Start(t, agenttest.Options{Script: func(_ context.Context, turn *agenttest.Turn) error {
+		turn.Artifact("a", a2a.NewTextPart("ok"))
+		return nil
+	}})
+	remote.Card.Extensions = []card.Extension{{URI: handoff.Extension}}
+	agent := connect(t, remote.Card, dispatch.Options{ContextAsText: true})
+	req := request("hi")
+	req.Message.ID, req.Message.Metadata = "m1", handoff.Metadata{"skill": "mine"}
+	req.Brief = handoff.Brief{Skill: "vat", Delegation: "token"}
+	req.Remote.Context = send(t, agent, req).want(t, "completed | ok").remote.Context
+	send(t, agent, req).want(t, "completed | ok")
+
+	first, second := remote.Received()[0], remote.Received()[1]
+	for what, pair := range map[string][2]any{
+		"id":                 {first.ID, "m1"},
+		"text":               {first.Text(), "hi\nContext for this task:\nSkill requested: vat"},
+		"caller's own skill": {first.Metadata["skill"], "mine"},
+		"extensions":         {first.Header.Get("A2A-Extensions"), handoff.Extension},
+		"first context":      {first.Context, ""},
+		"second context":     {second.Context, req.Remote.Context},
+		"request's metadata": {len(req.Message.Metadata), 1},
+	} {
+		if pair[0] != pair[1] {
+			t.Errorf("%s: got %v, want %v", what, pair[0], pair[1])
+		}
+	}
+}
+
+func TestJSONPassesExactly(t *testing.T) {
+	const exact = `{"big":9007199254740993,"none":[]}`
+	s, c := startStub(t, false, result(`{"message":{"parts":[{"data":`+exact+`,"metadata":`+exact+`}]}}`))
+	req := request("hi")
+	req.Message.Parts = []handoff.Part{{Data: json.RawMessage(exact), Metadata: handoff.Metadata{"big": json.Number("9007199254740993"), "none": []any{}}}}
+	for i, protocol := range []string{"1.0", "0.3"} {
+		got := send(t, connect(t, c, dispatch.Options{Protocol: protocol}), req).want(t, "completed: ")
+		if back, _ := json.Marshal(got.message.Parts[0]); strings.Count(string(back), exact) != 2 {
+			t.Errorf("%s: got back %s", protocol, back)
+		}
+		if strings.Count(s.params[i], exact) != 2 {
+			t.Errorf("%s: sent %s", protocol, s.params[i])
+		}
+	}
+}
+
+func TestCancelIsConfirmedOnlyByACanceledTask(t *testing.T) {
+	t.Parallel()
+	working, canceled := result(task(state("working"))), result(task(state("canceled")))
+	req := dispatch.Request{Remote: dispatch.Remote{Task: "t"}}
+	for name, tc := range map[string]struct {
+		replies   replies
+		confirmed bool
+	}{
+		"a moment later":   {replies{working, working, canceled}, true},
+		"already canceled": {replies{rpcError(-32002, "finished"), canceled}, true},
+		"raised":           {replies{rpcError(-32603, "NotImplementedError"), working}, false},
+		"unsupported":      {replies{rpcError(-32004, "no")}, false},
+		"ignored":          {replies{working}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, c := startStub(t, false, tc.replies...)
+			if err := connect(t, c, dispatch.Options{}).Cancel(deadline(t), req); !tc.confirmed {
+				wantError(t, err, dispatch.Unknown, dispatch.CodeCancelUnconfirmed)
+			} else if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}

@@ -1,0 +1,158 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/wire"
+)
+
+const (
+	firstPoll = 2 * time.Millisecond
+	// livelyPoll is the longest wait after a poll that brought news.
+	livelyPoll  = 250 * time.Millisecond
+	slowestPoll = 2 * time.Second
+	// patience is how long an answer such as "no such task" must persist to be
+	// believed: an agent's store or replica may lag behind its reply.
+	patience = 500 * time.Millisecond
+)
+
+// work is one task being followed.
+type work struct {
+	*tracker
+	agent *A2A
+	req   Request
+	emit  Emit
+	// emitErr is set once emit has refused an update.
+	emitErr *Error
+}
+
+func (w *work) over() bool { return w.emitErr != nil || w.state.Settled() }
+
+func (w *work) receiver(c *call) receiver {
+	return func(r *wire.Result) bool {
+		if r == nil {
+			return w.pass(c, Update{Remote: w.remote})
+		}
+		return w.pass(c, w.apply(r))
+	}
+}
+
+// pass emits u, and reports whether there is more to learn.
+func (w *work) pass(c *call, u Update) bool {
+	for i, warning := range u.Warnings {
+		u.Warnings[i] = c.access.quote(warning)
+	}
+	// The reason for a failure becomes an error, and may quote the request.
+	if w.state == handoff.Failed || w.state == handoff.Rejected || w.state == handoff.AuthRequired {
+		if reason := w.message; reason != nil {
+			for i := range reason.Parts {
+				reason.Parts[i].Text = c.access.scrub(reason.Parts[i].Text)
+			}
+		}
+	}
+	if err := w.emit(u); err != nil {
+		w.emitErr = emitFailed(err)
+	}
+	return !w.over()
+}
+
+func emitFailed(err error) *Error {
+	return &Error{Outcome: Unknown, Code: CodeInterrupted, Message: "the hub stopped following the agent's work", Cause: err}
+}
+
+// follow polls until the task settles, and subscribes where it can. It rides
+// out an unreachable agent for as long as ctx lasts. trouble is what made it
+// necessary, if anything went wrong.
+func (w *work) follow(ctx context.Context, delay time.Duration, trouble *Error) error {
+	subscribe := w.agent.streaming
+	var doubted time.Time
+	for ; sleep(ctx, delay); delay = min(max(delay*3/2, firstPoll), slowestPoll) {
+		c, news, err := w.poll(ctx)
+		if news {
+			delay = min(delay, livelyPoll)
+		}
+		if err == nil && subscribe && w.stale == nil && !w.over() {
+			subscribe = w.subscribe(ctx, c)
+		}
+		switch {
+		case w.over():
+			return w.emitErr.orNil()
+		case err == nil || ctx.Err() != nil:
+			doubted = time.Time{}
+		case err.is(CodeReplyTooLarge):
+			return err
+		case passing(err):
+			trouble = err
+		case doubted.IsZero():
+			doubted = time.Now()
+		case time.Since(doubted) >= patience:
+			return lostTrack(err)
+		}
+	}
+	cause := context.Cause(ctx)
+	message := fmt.Sprintf("the agent's task was still %s when the call ended: %v", w.lastSeen(), cause)
+	if trouble != nil {
+		message += ". Earlier, " + trouble.Message
+	}
+	return &Error{Outcome: Unknown, Code: CodeInterrupted, Message: message, Cause: cause}
+}
+
+// poll gets the task once and emits what is new.
+func (w *work) poll(ctx context.Context) (c *call, news bool, _ *Error) {
+	w.req.Remote = w.remote
+	c = w.agent.newCall(w.req, wire.GetTask)
+	result, err := w.agent.fetchResult(ctx, c)
+	if err != nil {
+		return c, false, err
+	}
+	u := w.apply(&result)
+	if w.pass(c, u) && w.replyInDoubt() {
+		err = c.fail(Unknown, CodeReplyUnconfirmed, "shows no sign of having received the reply", "", "")
+	}
+	return c, len(u.Events) > 0, err
+}
+
+// passing reports whether err is what an agent that is briefly down gives.
+func passing(err *Error) bool {
+	return err.is(CodeUnreachable, CodeConnectTimeout, CodeConnectionLost, CodeGateway,
+		CodeWrongAddress, CodeBusy, CodeAgentError, CodeCredentials)
+}
+
+func lostTrack(err *Error) *Error {
+	message := "the outcome is unknown because " + err.Message
+	if err.is(CodeTaskNotFound, CodeWrongMethod, CodeUnsupported) {
+		message += ". It may have restarted; if it keeps no tasks, set blocking: true for it"
+	}
+	return &Error{Outcome: Unknown, Code: err.Code, Message: message, Cause: err}
+}
+
+// subscribe follows the task's stream where the last poll went, and reports
+// whether that is worth doing again. A subscription is of use only if it opens
+// with a snapshot, as 1.0 requires: otherwise chunks sent since the poll would
+// be missing from the middle of the answer.
+func (w *work) subscribe(ctx context.Context, c *call) (again bool) {
+	if c.dialect != wire.V1 || c.endpoint.refusesStream.Load() {
+		return false
+	}
+	c.method = wire.Subscribe
+	each := w.receiver(c)
+	// However the subscription ends, the next poll finds out the truth.
+	_ = w.agent.authorized(ctx, c, func(r *wire.Result) bool {
+		again = again || r != nil && r.Snapshot != nil
+		return (again || r == nil) && each(r)
+	})
+	return again
+}
+
+// sleep reports whether ctx outlasted d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
