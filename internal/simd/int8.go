@@ -20,6 +20,8 @@ const rotationGain = 16
 
 // NewInt8 is NewLinear with a quarter of the memory, and results that are
 // about one part in a hundred off.
+//
+//go:norace
 func NewInt8(weights, bias []float32) Layer {
 	out, width := len(bias), active.int8.cols
 	in, padded := len(weights)/out, roundUp(out, width)

@@ -14,6 +14,8 @@ type linear struct {
 }
 
 // NewLinear returns a float32 layer. weights has a row for each value of bias.
+//
+//go:norace
 func NewLinear(weights, bias []float32) Layer {
 	out, width := len(bias), active.tileCols
 	in, padded := len(weights)/out, roundUp(out, width)
