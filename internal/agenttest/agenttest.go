@@ -139,11 +139,13 @@ func Start(t testing.TB, o Options) *Agent {
 // New starts an agent that the caller must close.
 func New(o Options) (*Agent, error) {
 	o = o.withDefaults()
+	enforcer, err := a2asrv.NewAgentCardEnforcer(&a2a.AgentCard{Capabilities: a2a.AgentCapabilities{Streaming: o.Streaming}})
+	if err != nil {
+		return nil, err
+	}
 	a := &Agent{script: o.Script}
 	a.stopped, a.stop = context.WithCancel(context.Background())
-	handler := a2asrv.NewHandler(executor{a},
-		a2asrv.WithLogger(slog.New(slog.DiscardHandler)),
-		a2asrv.WithCapabilityChecks(&a2a.AgentCapabilities{Streaming: o.Streaming}))
+	handler := a2asrv.NewHandler(executor{a}, a2asrv.WithLogger(slog.New(slog.DiscardHandler)), a2asrv.WithCallInterceptors(enforcer))
 
 	mux := http.NewServeMux()
 	a.http = httptest.NewUnstartedServer(mux)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -114,6 +115,17 @@ func pythonFaults(t *testing.T, c card.Card) {
 // behaviors checks what must hold for every agent of agenttest.
 func behaviors(t *testing.T, c card.Card) {
 	agent := connect(t, c, dispatch.Options{})
+	if !c.Streaming {
+		// This mostly waits, so it runs beside the rest.
+		var beside sync.WaitGroup
+		defer beside.Wait()
+		beside.Go(func() {
+			t.Run("a forgotten task is unknown", func(t *testing.T) {
+				err := agent.Follow(deadline(t), dispatch.Request{Remote: dispatch.Remote{Task: "gone"}}, nil, (&outcome{}).emit)
+				wantError(t, err, dispatch.Unknown, dispatch.CodeTaskNotFound)
+			})
+		})
+	}
 	for text, want := range map[string]string{
 		"hello":   "completed | echo: hello",
 		"chunks":  "completed | 0 1 2 ",
@@ -198,12 +210,6 @@ func behaviors(t *testing.T, c card.Card) {
 		req := request("hello")
 		req.Remote = send(t, agent, req).remote
 		wantError(t, agent.Cancel(deadline(t), req), dispatch.Unknown, dispatch.CodeCancelUnconfirmed)
-	})
-
-	t.Run("a forgotten task is unknown", func(t *testing.T) {
-		t.Parallel()
-		err := agent.Follow(deadline(t), dispatch.Request{Remote: dispatch.Remote{Task: "gone"}}, nil, (&outcome{}).emit)
-		wantError(t, err, dispatch.Unknown, dispatch.CodeTaskNotFound)
 	})
 
 	t.Run("a card with the wrong version still works", func(t *testing.T) {

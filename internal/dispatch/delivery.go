@@ -78,7 +78,7 @@ func (d *delivery) stopTimer() {
 }
 
 // finish reports whether err proves that the request was not delivered, and
-// whether that was only because its connection had died while idle.
+// whether that was only its connection's fault, so that another may do.
 func (d *delivery) finish(err error) (unsent, stale bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -90,10 +90,18 @@ func (d *delivery) finish(err error) (unsent, stale bool) {
 		op, ok := errors.AsType[*net.OpError](err)
 		return ok && op.Op == "dial", false
 	}
-	// net/http has no exported error for a close that it saw before the request.
-	if d.exposed == 1 && strings.HasSuffix(err.Error(), "server closed idle connection") {
+	if d.exposed == 1 && turnedAway(err) {
 		return true, true
 	}
 	unsent = d.exposed <= 0 || refusedCertificate(err)
 	return unsent, unsent && d.stale
+}
+
+// turnedAway recognizes a server that had closed the connection before the
+// request, or that says in HTTP/2 that it did not process it. net/http exports
+// none of these errors.
+func turnedAway(err error) bool {
+	text := withoutURL(err).Error()
+	return strings.HasSuffix(text, "server closed idle connection") ||
+		strings.Contains(text, "cannot retry err") && (strings.Contains(text, "REFUSED_STREAM") || strings.Contains(text, "graceful shutdown GOAWAY"))
 }

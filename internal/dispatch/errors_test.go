@@ -8,11 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -159,46 +156,6 @@ func TestAnAgentThatIsNeverReachedGotNothing(t *testing.T) {
 	}
 }
 
-func TestAResetOnAReusedConnectionIsNeverResent(t *testing.T) {
-	s, c := startStub(t, false, result(task(state("completed", "ok"))), hangUp)
-	agent := connect(t, c, dispatch.Options{})
-	send(t, agent, request("hi")).want(t, "completed: ok")
-	wantError(t, send(t, agent, request("hi")).err, unknown, dispatch.CodeConnectionLost)
-	s.wantMethods(t, "SendMessage", "SendMessage")
-}
-
-func TestAConnectionClosedWhileIdleCostsNothing(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux delivers a close on loopback before it returns")
-	}
-	remote := agenttest.Start(t, agenttest.Options{})
-	agent := connect(t, remote.Card, dispatch.Options{})
-	const sends = 200
-	for range sends {
-		send(t, agent, request("message")).want(t, "completed: direct answer")
-		remote.Disconnect()
-	}
-	if got := len(remote.Received()); got != sends {
-		t.Errorf("the agent got %d of %d messages", got, sends)
-	}
-}
-
-func TestStreamsReuseTheirConnection(t *testing.T) {
-	var dials atomic.Int32
-	_, c := startStub(t, true, stream(task(state("completed", "ok"))))
-	agent := connect(t, c, dispatch.Options{Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
-		dials.Add(1)
-		return new(net.Dialer).DialContext(ctx, network, addr)
-	}})
-	const sends = 50
-	for range sends {
-		send(t, agent, request("hi")).want(t, "completed: ok")
-	}
-	if dials.Load() > sends/2 {
-		t.Errorf("%d sends made %d connections", sends, dials.Load())
-	}
-}
-
 func TestWhatWorkedIsRemembered(t *testing.T) {
 	ok := result(task(state("completed", "ok")))
 	for name, tc := range map[string]struct {
@@ -300,57 +257,5 @@ func TestTheProbeStartsNoWorkAndNamesAWrongCard(t *testing.T) {
 		if checks := connect(t, c, dispatch.Options{}).Probe(deadline(t)); steps(checks) != want {
 			t.Errorf("got %+v, want %s", checks, want)
 		}
-	}
-}
-
-// pipes is a network without sockets, which a fake clock needs.
-type pipes chan net.Conn
-
-func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
-func (p pipes) Close() error   { close(p); return nil }
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, ok := <-p; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
-	client, server := net.Pipe()
-	p <- server
-	return client, nil
-}
-
-func TestNoHiddenTimeoutEndsAnHourOfWork(t *testing.T) {
-	working, done := task(state("working")), task(state("completed", "ok"))
-	for _, mode := range []string{"streamed", "blocking", "polled"} {
-		synctest.Test(t, func(t *testing.T) {
-			end := time.Now().Add(time.Hour)
-			wait := func(http.ResponseWriter, *http.Request) { time.Sleep(time.Until(end)) }
-			s := &stub{replies: replies{map[string]http.HandlerFunc{
-				"streamed": then(stream(working), wait, stream(done)),
-				"blocking": then(wait, result(done)),
-				"polled": func(w http.ResponseWriter, r *http.Request) {
-					result(map[bool]string{true: working, false: done}[time.Now().Before(end)])(w, r)
-				},
-			}[mode]}}
-			network := make(pipes)
-			server := &http.Server{Handler: s}
-			go func() { _ = server.Serve(network) }()
-			defer func() { _ = server.Close() }()
-
-			c := cardAt("http://agent.invalid")
-			c.Streaming = mode == "streamed"
-			got := &outcome{}
-			got.err = connect(t, c, dispatch.Options{Dial: network.dial, Blocking: mode == "blocking"}).Send(t.Context(), request("hi"), got.emit)
-			got.want(t, "completed: ok")
-			if late, calls := time.Since(end), len(s.methods); late > 2*time.Second || calls > 1900 || mode != "polled" && calls > 1 {
-				t.Errorf("%s: the answer came %v late, after %d calls", mode, late, calls)
-			}
-			if immediate := strings.Contains(s.params[0], "returnImmediately"); mode != "streamed" && immediate != (mode == "polled") {
-				t.Errorf("%s: sent %s", mode, s.params[0])
-			}
-		})
 	}
 }

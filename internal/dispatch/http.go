@@ -75,6 +75,11 @@ func (l *httpLink) open(ctx context.Context, cancel context.CancelCauseFunc, c *
 	for resends := 0; ; resends++ {
 		watch := &delivery{timeout: l.network.timeout, cancel: cancel, resendsSafely: l.network.custom == nil}
 		req := newRequest(httptrace.WithClientTrace(ctx, watch.trace()), c, verb, target, body)
+		// Given GetBody, net/http repeats a POST: in HTTP/1 only if it wrote
+		// nothing, but in HTTP/2 also after a reset that proves nothing.
+		if body != nil && target.Scheme == "http" && l.network.custom == nil {
+			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		}
 		resp, err := client.Do(req)
 		unsent, stale := watch.finish(err)
 		switch {
@@ -167,8 +172,6 @@ func newRequest(ctx context.Context, c *call, verb string, target *url.URL, body
 	}
 	if body != nil {
 		req.Header["Content-Type"] = []string{"application/json"}
-		// With GetBody, net/http repeats a POST only if the server read none of it.
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	return req.WithContext(ctx)
