@@ -123,11 +123,12 @@ func (s *scan) reorder(pupils []pupil, gain float32, near nearLabel, merit func(
 	if anchor == lowestScore {
 		anchor = anyAnchor
 	}
-	if pupils[best].class == near.class {
-		anchor = near.lift(anchor)
-	}
 	for i, p := range pupils {
-		if score := anchor - (merits[best] - merits[i]); p.established || score > s.scores[p.number] {
+		score := anchor - (merits[best] - merits[i])
+		if p.class == near.class && merits[i] == merits[best] {
+			score = near.lift(score)
+		}
+		if p.established || score > s.scores[p.number] {
 			s.scores[p.number] = score
 		}
 	}

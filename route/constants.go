@@ -24,10 +24,11 @@ type constants struct {
 }
 
 var (
-	lexicalConstants = constants{midpoint: 0.035, perExamples: 0.045, spread: 0.03, temperature: 0.027, warming: 1.7}
+	lexicalConstants = constants{midpoint: 0.02, perExamples: 0.02, spread: 0.02, temperature: 0.025, warming: 1.8}
 	unknownConstants = constants{meaning: 0.75, midpoint: 0.15, perExamples: 0.12, spread: 0.056, temperature: 0.04, uncalibrated: true}
 	modelConstants   = map[string]constants{
-		"sentence-transformers/all-MiniLM-L6-v2": {meaning: 0.75, midpoint: 0.10, perExamples: 0.12, spread: 0.056, temperature: 0.04},
+		"sentence-transformers/all-MiniLM-L6-v2":                      {meaning: 0.75, midpoint: 0.10, perExamples: 0.115, spread: 0.05, temperature: 0.039, warming: 0.3},
+		"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": {meaning: 0.75, midpoint: 0.10, perExamples: 0.17, spread: 0.055, temperature: 0.047},
 	}
 )
 
@@ -40,10 +41,13 @@ const (
 	tagWeight = 0.15
 	// rivalCosine is how close in meaning two differently worded skills must be
 	// to count as the same.
-	rivalCosine = 0.9
+	rivalCosine = 0.85
 	// payloadWeight is what the material of a task counts for beside its
 	// instruction.
 	payloadWeight = 0.4
+	// An instruction must by itself have instructionFit for some skill, and
+	// instructionShare of the whole task's best score.
+	instructionFit, instructionShare = 0.8, 0.6
 	// defaultThreshold routes a task when its agent is more likely right than
 	// wrong.
 	defaultThreshold = 0.5
@@ -55,7 +59,7 @@ const (
 	kernelMeaning = 0.8
 	ridgePenalty  = 0.3
 	// labelGain and trafficGain turn a lead in learned merit into one in score.
-	labelGain, trafficGain = 0.4, 0.9
+	labelGain, trafficGain = 0.55, 0.85
 	// establishedLabels are always enough for a skill to compete by its labels.
 	establishedLabels = 8
 	// From the similarity recallFrom, a task counts as a rewording of a label,

@@ -22,7 +22,9 @@ type exercise struct {
 	targets []hit
 }
 
-func (e exercise) fold() int { return int(e.key >> 32 % folds) }
+// fold depends on the task alone, so that two runs of learning hold a label out
+// alike. The multiplier spreads keys that differ only in their low bits.
+func (e exercise) fold() int { return int((e.key * 0x9e3779b97f4a7c15 >> 32) % folds) }
 
 // Learn returns lessons that replace any the index has, so m must hold
 // everything that they should know. It also returns how they compare with the

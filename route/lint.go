@@ -3,10 +3,7 @@ package route
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/baton/baton/internal/lexical"
 )
 
 // Problem is a kind of weakness in a card.
@@ -40,12 +37,6 @@ type Finding struct {
 
 // Two skills overlap if one, read as a task, is this close to the other.
 const overlapMeaning, overlapWords = 0.8, 0.6
-
-// filler has the stems of words that could describe any agent.
-var filler = sortedSet(topicStems(lexical.Words(`agent ai anything assist assistant bot capable default
-	different everything general generic good handle helper helpful intelligent kind main many misc
-	miscellaneous perform powerful process purpose question request answer run service skill smart
-	stuff support task thing tool useful user utility various versatile work`)))
 
 // Lint finds the skills whose cards will route badly, ordered by agent and skill.
 // Replicas and rivals are not overlaps. It ignores lessons, and ranks every
@@ -124,10 +115,9 @@ func (s *skill) thinness() []Finding {
 		findings = append(findings, Finding{Problem: p, Agent: s.agent, Skill: s.id, Detail: detail, Advice: advice})
 	}
 	const describe = `Write a sentence that names the action, what it acts on and the result, such as "Converts CSV files to Excel workbooks".`
-	specific := slices.DeleteFunc(slices.Clone(s.topic), func(stem uint32) bool { return contains(filler, stem) })
 	if s.description == 0 {
 		add(Vague, "has no description", describe)
-	} else if len(specific) < fewestWords {
+	} else if len(specific(s.topic)) < fewestWords {
 		add(Vague, fmt.Sprintf("%.80q has fewer than %d words that set it apart", s.heading, fewestWords), describe)
 	}
 	if n := len(s.examples); n < fewestExamples {

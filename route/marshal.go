@@ -111,9 +111,10 @@ func (c *codec) value(v any) {
 		c.data, c.err = binary.Append(c.data, binary.LittleEndian, v)
 		return
 	}
-	var n int
-	n, c.err = binary.Decode(c.data, binary.LittleEndian, v)
-	c.data = c.data[n:]
+	// Unlike binary.Decode, this also copes with []int8.
+	r := bytes.NewReader(c.data)
+	c.err = binary.Read(r, binary.LittleEndian, v)
+	c.data = c.data[len(c.data)-r.Len():]
 }
 
 // codeLength codes the length of a list whose items take at least size bytes.

@@ -20,8 +20,8 @@ const (
 // Query is a task to rank skills for.
 type Query struct {
 	Text string
-	// Vector is the task's meaning: the encoder's vector for Text or, better,
-	// what [TaskVector] makes of it. If it is nil, or is not of the index's
+	// Vector is the task's meaning: what [TaskVector] returns or, failing
+	// that, the encoder's vector for Text. If it is nil, or is not of the index's
 	// encoder, the task is matched by words alone.
 	Vector []float32
 	// Tags raise the score of the skills that carry them.

@@ -32,6 +32,13 @@ var scans = sync.Pool{New: func() any { return new(scan) }}
 
 // scan scores a task. The caller releases the result.
 func (ix *Index) scan(task *reading, visible func(agent string) bool) *scan {
+	s := ix.scanCards(task, visible)
+	s.applyLessons()
+	return s
+}
+
+// scanCards is scan without the lessons.
+func (ix *Index) scanCards(task *reading, visible func(agent string) bool) *scan {
 	s := scans.Get().(*scan)
 	s.ix, s.task, s.constants = ix, task, ix.constants
 	if !s.task.hasVector() {
@@ -53,7 +60,6 @@ func (ix *Index) scan(task *reading, visible func(agent string) bool) *scan {
 			}
 		}
 	}
-	s.applyLessons()
 	return s
 }
 
@@ -107,8 +113,16 @@ func (s *scan) matchWords() {
 			}
 		}
 	}
+	// Counting in units of the rarest term keeps every score as it is when the
+	// fleet is replicated.
+	unit := float64(max(1, s.visible))
+	for _, matches := range s.rarity {
+		if matches > 0 {
+			unit = min(unit, float64(matches))
+		}
+	}
 	for i, matches := range s.rarity {
-		s.rarity[i] = lexical.Rarity(int(matches), s.visible)
+		s.rarity[i] = lexical.Emphasis(terms[i].ID, float64(matches)/unit, float64(s.visible)/unit)
 		terms[i].Weight *= s.rarity[i]
 	}
 	lexical.Normalize(terms)
@@ -140,7 +154,14 @@ type hit struct {
 	score       float32
 }
 
-func (h hit) vector() packed { return h.seg.vectors.row(h.row) }
+// vector returns the skill's meaning, at length one.
+func (h hit) vector() packed {
+	p := h.seg.vectors.row(h.row)
+	if h.length > 0 {
+		p.scale /= h.length
+	}
+	return p
+}
 
 // compareHits puts the better first.
 func compareHits(a, b hit) int {

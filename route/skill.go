@@ -26,8 +26,9 @@ type skill struct {
 	exampleStems   [][]uint32
 	// stems are those of the heading and examples, sorted, without common words.
 	stems []uint32
-	// mass is the length of the sum of the vectors of heading and examples.
-	mass float32
+	// mass is the length of the sum of the vectors of heading and examples. length
+	// is that of the skill's row, a mix of two unit vectors.
+	mass, length float32
 	wording
 }
 
@@ -100,10 +101,6 @@ func (ix *Index) drafts(c card.Card, v Vectors) ([]draft, error) {
 	return drafts, nil
 }
 
-// aboutShare is the weight of the agent's description, which matters less the
-// more a skill says for itself.
-func (s *skill) aboutShare() float32 { return agentShare / float32(1+len(s.examples)) }
-
 // readWords fills in the stems and returns the skill's terms.
 func (s *skill) readWords(about []lexical.Word) []lexical.Term {
 	var bag lexical.Bag
@@ -120,7 +117,7 @@ func (s *skill) readWords(about []lexical.Word) []lexical.Term {
 	return lexical.Normalize(bag.Terms())
 }
 
-// readVectors fills in s.exampleVectors and s.mass, and returns the skill's vector.
+// readVectors fills in what comes from vectors, and returns the skill's row.
 func (s *skill) readVectors(sp space, v Vectors, about string) ([]float32, error) {
 	sum, err := sp.lookup(v, s.heading)
 	if err != nil {
@@ -141,9 +138,14 @@ func (s *skill) readVectors(sp space, v Vectors, about string) ([]float32, error
 		if err != nil {
 			return nil, err
 		}
-		addScaled(sum, vector, s.aboutShare()/(1-s.aboutShare()))
+		// The agent's description matters less the more a skill says for itself.
+		share := agentShare / float32(1+len(s.examples))
+		for i, x := range vector {
+			sum[i] += share * (x - sum[i])
+		}
 	}
-	return normalize(sum), nil
+	s.length = float32(norm(sum))
+	return sum, nil
 }
 
 // topicStems returns the stems of the words that are not common, in order.
@@ -155,6 +157,17 @@ func topicStems(words []lexical.Word) []uint32 {
 		}
 	}
 	return stems
+}
+
+// filler has the stems of words that could describe any agent or request.
+var filler = sortedSet(topicStems(lexical.Words(`above agent ai answer anything assist assistant below bot
+	capable default different everything following general generic good handle helper helpful
+	intelligent kind main many misc miscellaneous perform powerful process purpose question request
+	run service skill smart stuff support task thing tool useful user utility various versatile work`)))
+
+// specific returns the stems that are not filler.
+func specific(stems []uint32) []uint32 {
+	return slices.DeleteFunc(slices.Clone(stems), func(stem uint32) bool { return contains(filler, stem) })
 }
 
 // tagKeys makes tags comparable across case, plurals and separators.

@@ -2,19 +2,14 @@ package route
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/baton/baton/internal/lexical"
 )
 
-const (
-	// maxTextBytes is how much of any one text is read.
-	maxTextBytes = 8 << 10
-	// An instruction is at most maxInstructionBytes long, and its material at
-	// least minPayloadBytes.
-	maxInstructionBytes = 200
-	minPayloadBytes     = 24
-)
+// maxTextBytes is how much of any one text is read.
+const maxTextBytes = 8 << 10
 
 // clip trims text and keeps the start and end of a very long one, which is
 // where people say what they want.
@@ -40,52 +35,15 @@ func TaskTexts(task string) []string {
 	return []string{task}
 }
 
-// TaskVector returns the [Query.Vector] of a task, given the vectors of its
-// [TaskTexts], or nil if v lacks the task's own.
+// TaskVector returns the [Query.Vector] of a task: the vectors of its
+// [TaskTexts], end to end. It is nil if v lacks the task's own. If v has that
+// one already joined, as it was kept from a decision, it is returned as it is.
 func TaskVector(task string, v Vectors) []float32 {
 	whole := v[task]
-	instruction := v[instructionOf(clip(task))]
-	if len(whole) == 0 || len(instruction) != len(whole) {
-		return whole
+	if instruction := v[instructionOf(clip(task))]; len(whole) > 0 && len(instruction) == len(whole) {
+		return slices.Concat(whole, instruction)
 	}
-	sum := normalize(append([]float32(nil), instruction...))
-	addScaled(sum, normalize(append([]float32(nil), whole...)), payloadWeight)
-	return normalize(sum)
-}
-
-// instructionOf returns the part of a task that says what to do with the rest,
-// or "" if it has no such shape.
-func instructionOf(task string) string {
-	var instruction string
-	if end := payloadStart(task); end > 0 && len(task)-end >= max(minPayloadBytes, end) {
-		instruction = task[:end]
-	} else if start := max(strings.LastIndex(task, "\n\n"), strings.LastIndex(task, "\n\r\n")); start > maxInstructionBytes && len(task)-start <= maxInstructionBytes {
-		// A request may also follow its material, as a short last paragraph.
-		instruction = task[start:]
-	}
-	instruction = strings.TrimSpace(instruction)
-	if instruction == "" || len(topicStems(lexical.Words(instruction))) == 0 {
-		return ""
-	}
-	return instruction
-}
-
-// payloadStart finds the colon, line break or opening quote that ends a task's
-// opening words. It returns 0 if there is none.
-func payloadStart(task string) int {
-	for i, r := range task {
-		switch {
-		case i > maxInstructionBytes:
-			return 0
-		case r == '\n' || r == '：':
-			return i
-		case r == ':' && i+1 < len(task) && task[i+1] <= ' ':
-			return i
-		case (r == '"' || r == '“') && i > 0 && (strings.HasSuffix(task, `"`) || strings.HasSuffix(task, "”")):
-			return i
-		}
-	}
-	return 0
+	return whole
 }
 
 // reading is a task made ready for scoring.
@@ -99,12 +57,31 @@ type reading struct {
 	tags   []string
 }
 
+func (r *reading) hasVector() bool { return len(r.vector.values) > 0 }
+
+func readText(text string) *reading {
+	r := &reading{blank: text == "", words: lexical.Words(text)}
+	var bag lexical.Bag
+	bag.Add(r.words, 1)
+	r.terms = bag.Terms()
+	return r
+}
+
 func (ix *Index) read(q Query) *reading {
-	r := readText(q.Text)
-	r.tags = tagKeys(q.Tags)
-	if vector := ix.space.place(q.Vector); vector != nil {
-		r.vector = pack(vector)
+	text := clip(q.Text)
+	whole, second := q.Vector, q.Vector
+	if width := ix.space.width; len(q.Vector) == 2*width {
+		whole, second = q.Vector[:width], q.Vector[width:]
 	}
+	r := readText(text)
+	r.vector = pack(ix.space.place(whole))
+	if text = instructionOf(text); text != "" {
+		instruction := readText(text)
+		if instruction.vector = pack(ix.space.place(second)); instruction.hasVector() == r.hasVector() && ix.leads(instruction, r, q.Visible) {
+			r = focus(instruction, r)
+		}
+	}
+	r.tags = tagKeys(q.Tags)
 	return r
 }
 
@@ -116,20 +93,3 @@ func (ix *Index) readTask(task string, v Vectors) (*reading, error) {
 	}
 	return r, nil
 }
-
-func readText(text string) *reading {
-	text = clip(text)
-	r := &reading{blank: text == "", words: lexical.Words(text)}
-	var bag lexical.Bag
-	if instruction := lexical.Words(instructionOf(text)); len(instruction) > 0 {
-		bag.Add(instruction, 1)
-		// However long the material is, it weighs the same in all.
-		bag.Add(r.words, payloadWeight*float32(len(instruction))/float32(len(r.words)))
-	} else {
-		bag.Add(r.words, 1)
-	}
-	r.terms = bag.Terms()
-	return r
-}
-
-func (r *reading) hasVector() bool { return len(r.vector.values) > 0 }

@@ -98,7 +98,7 @@ func (p *Postings) Match(scores []float32, terms []Term) {
 	terms, lists := slices.Clone(terms), make([]List, len(terms))
 	for i, t := range terms {
 		lists[i] = p.Lookup(t.ID)
-		terms[i].Weight *= Rarity(len(lists[i]), len(scores))
+		terms[i].Weight *= rarity(t.ID, float64(len(lists[i])), float64(len(scores)))
 	}
 	for i, t := range Normalize(terms) {
 		lists[i].AddTo(scores, t.Weight)

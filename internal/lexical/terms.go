@@ -6,19 +6,21 @@ import (
 )
 
 // A term belongs to one of two families, told apart by its lowest bit. Each
-// family is a vector of its own, and a match is a weighted sum of both cosines.
+// family is a vector of its own, and a match is the mean of both cosines. The
+// next bit marks the stems of common words.
 const (
-	stems = 0
-	grams = 1
+	stems  = 0
+	grams  = 1
+	common = 2
+)
 
+const (
 	shortestGram, longestGram = 3, 5
 	// commonWeight is what a common word counts for beside any other.
-	commonWeight = 0.4
+	commonWeight = 0.9
 	// pairWeight is the like for two adjacent stems, which carry word order.
 	pairWeight = 0.3
 )
-
-var familyWeights = [2]float64{stems: 0.4, grams: 0.6}
 
 // Term is the hash of a stem or a character n-gram, with its weight.
 type Term struct {
@@ -39,11 +41,15 @@ func (b *Bag) Add(words []Word, weight float32) {
 	var buffer [maxWordBytes + 2]rune
 	for i, w := range words {
 		if i > 0 && !w.unspaced {
-			b.add(mix(hash(words[i-1].Stem), ' ')+hash(w.Stem), stems, weight*pairWeight)
+			kind := uint32(stems)
+			if w.Common && words[i-1].Common {
+				kind = common
+			}
+			b.add(mix(hash(words[i-1].Stem), ' ')+hash(w.Stem), kind, weight*pairWeight)
 		}
 		switch {
 		case w.Common:
-			b.add(hash(w.Stem), stems, weight*commonWeight)
+			b.add(hash(w.Stem), common, weight*commonWeight)
 		case w.unspaced:
 			b.add(hash(w.Stem), stems, weight)
 			b.add(hash(w.Stem), grams, weight)
@@ -69,14 +75,14 @@ func (b *Bag) addGrams(word []rune, weight float32) {
 	}
 }
 
-func (b *Bag) add(hash, family uint32, weight float32) {
-	b.entries = append(b.entries, uint64(hash&^1|family)<<32|uint64(math.Float32bits(weight)))
+func (b *Bag) add(hash, kind uint32, weight float32) {
+	b.entries = append(b.entries, uint64(hash&^3|kind)<<32|uint64(math.Float32bits(weight)))
 }
 
 // AddTerms counts each of terms weight times.
 func (b *Bag) AddTerms(terms []Term, weight float32) {
 	for _, t := range terms {
-		b.add(t.ID, t.ID&1, t.Weight*weight)
+		b.add(t.ID, t.ID&3, t.Weight*weight)
 	}
 }
 
@@ -100,15 +106,28 @@ func (b *Bag) Terms() []Term {
 	return terms
 }
 
-// Rarity is the weight of a term that matches of total documents hold.
-func Rarity(matches, total int) float32 {
-	return float32(1 + math.Log(float64(1+total)/float64(1+matches)))
+// rarity is the weight of a term that matches of total documents hold. A few
+// documents cannot show that common words mean little, so among few those count
+// for less.
+func rarity(id uint32, matches, total float64) float32 {
+	weight := 1 + math.Log((1+total)/(1+matches))
+	if id&common != 0 {
+		weight *= (1 + total) / (16 + total)
+	}
+	return float32(weight)
+}
+
+// Emphasis is the weight of a query's term that matches of total documents hold,
+// where the documents are not weighted by rarity themselves.
+func Emphasis(id uint32, matches, total float64) float32 {
+	r := rarity(id, matches, total)
+	return r * float32(math.Sqrt(float64(r)))
 }
 
 // WeightByRarity returns documents normalized after weighting their terms by
 // their rarity among them.
 func WeightByRarity(documents [][]Term) [][]Term {
-	matches := map[uint32]int{}
+	matches := map[uint32]float64{}
 	for _, terms := range documents {
 		for _, t := range terms {
 			matches[t.ID]++
@@ -118,7 +137,7 @@ func WeightByRarity(documents [][]Term) [][]Term {
 	for i, terms := range documents {
 		weighted[i] = slices.Clone(terms)
 		for j, t := range terms {
-			weighted[i][j].Weight *= Rarity(matches[t.ID], len(documents))
+			weighted[i][j].Weight *= rarity(t.ID, matches[t.ID], float64(len(documents)))
 		}
 		Normalize(weighted[i])
 	}
@@ -126,7 +145,7 @@ func WeightByRarity(documents [][]Term) [][]Term {
 }
 
 // StemID is the id of the term for a word's stem.
-func StemID(w Word) uint32 { return hash(w.Stem) &^ 1 }
+func StemID(w Word) uint32 { return hash(w.Stem) &^ 3 }
 
 // Normalize scales terms in place so that the dot product of two normalized
 // lists is their match, from 0 to 1.
@@ -137,7 +156,7 @@ func Normalize(terms []Term) []Term {
 	}
 	for family, squares := range scale {
 		if squares > 0 {
-			scale[family] = math.Sqrt(familyWeights[family] / squares)
+			scale[family] = math.Sqrt(0.5 / squares)
 		}
 	}
 	for i, t := range terms {
