@@ -25,9 +25,9 @@ type constants struct {
 
 var (
 	lexicalConstants = constants{midpoint: 0.02, perExamples: 0.02, spread: 0.02, temperature: 0.025, warming: 1.8}
-	unknownConstants = constants{meaning: 0.75, midpoint: 0.15, perExamples: 0.12, spread: 0.056, temperature: 0.04, uncalibrated: true}
+	unknownConstants = constants{meaning: 0.75, midpoint: 0.18, perExamples: 0.16, spread: 0.05, temperature: 0.03, warming: 0.4, uncalibrated: true}
 	modelConstants   = map[string]constants{
-		"sentence-transformers/all-MiniLM-L6-v2":                      {meaning: 0.75, midpoint: 0.10, perExamples: 0.115, spread: 0.05, temperature: 0.039, warming: 0.3},
+		"sentence-transformers/all-MiniLM-L6-v2":                      {meaning: 0.75, midpoint: 0.10, perExamples: 0.115, spread: 0.048, temperature: 0.038, warming: 0.25},
 		"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": {meaning: 0.75, midpoint: 0.10, perExamples: 0.17, spread: 0.055, temperature: 0.047},
 	}
 )
