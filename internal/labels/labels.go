@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/baton/baton/internal/textfile"
@@ -86,9 +87,12 @@ func read(name string, r io.Reader, labelled bool, take rowFunc) error {
 		l.Agent, l.Skill = strings.TrimSpace(l.Agent), strings.TrimSpace(l.Skill)
 		return take(l)
 	}
-	parse := readTable
-	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] == '{' || start[0] == '[' {
-		parse = readJSON
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte(fence)) {
+		text = blankLines(text, fence)
+	}
+	parse, uncommented := readTable, blankLines(text, "#", "//")
+	if start := bytes.TrimSpace(uncommented); len(start) == 0 || start[0] == '{' || start[0] == '[' {
+		parse, text = readJSON, uncommented
 	}
 	if problem := parse(text, labelled, counted); problem != nil {
 		return fmt.Errorf("%s:%d: %w", name, problem.line, problem.err)
@@ -97,6 +101,22 @@ func read(name string, r io.Reader, labelled bool, take rowFunc) error {
 		return fmt.Errorf(`%s has no tasks: write one a line, such as {"task": "…", "agent": "…", "skill": "…"}`, name)
 	}
 	return nil
+}
+
+// fence surrounds text that was copied from Markdown.
+const fence = "```"
+
+// blankLines empties the lines that start with one of the prefixes, so that the
+// rest keep their numbers.
+func blankLines(text []byte, prefixes ...string) []byte {
+	kept := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		if slices.ContainsFunc(prefixes, func(p string) bool { return bytes.HasPrefix(bytes.TrimSpace(line), []byte(p)) }) {
+			line = []byte("\n")
+		}
+		kept = append(kept, line...)
+	}
+	return kept
 }
 
 // fieldName makes a key or column heading comparable.

@@ -26,6 +26,7 @@ func TestEveryWayOfSavingReadsTheSame(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"JSON Lines": "\ufeff" + strings.Join(rows, "\r\n\r\n"),
+		"pasted":     "```jsonl\n// Labels\n" + strings.Join(rows, "\n# next\n") + "\n```\n",
 		"JSON array": "[\n" + strings.Join(rows, ",\n") + "\n]\n",
 		"CSV":        "task,agent,skill\n\"Refund the 5\"\" café sign\",billing,42\nRain?,weather\nSing,NULL,\n",
 		"typed":      "Task, Agent, Skill\nRefund the 5\" café sign, billing, \"42\"\nRain?, weather,\nSing,\n",
