@@ -9,9 +9,15 @@ import (
 // Views gathers records, in the order they were written, into explanations.
 // The zero value is ready to use.
 type Views struct {
+	// Keep, if set, is how many of the latest tasks are remembered.
+	Keep int
+
 	tasks map[string]*handoff.Explanation
 	order []string
 }
+
+// Has reports whether the task is among those remembered.
+func (v *Views) Has(task string) bool { return v.tasks[task] != nil }
 
 // Add takes in one entry, with its payload if there is one.
 func (v *Views) Add(e Entry, p *Payload) {
@@ -59,7 +65,10 @@ func (v *Views) begin(e Entry, p *Payload) *handoff.Explanation {
 		v.tasks = map[string]*handoff.Explanation{}
 	}
 	v.tasks[e.Task] = x
-	v.order = append(v.order, e.Task)
+	if v.order = append(v.order, e.Task); v.Keep > 0 && len(v.order) > v.Keep {
+		delete(v.tasks, v.order[0])
+		v.order = v.order[1:]
+	}
 	return x
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/decide"
 	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/routing"
 	"github.com/baton/baton/internal/store"
-	"github.com/baton/baton/route"
 )
 
 // encodeTimeout keeps an embeddings endpoint that hangs from stopping routing.
@@ -64,16 +64,7 @@ func (e *Engine) encode(ctx context.Context, text string) ([]float32, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, encodeTimeout)
 	defer cancel()
-	texts := route.TaskTexts(text)
-	encoded, err := e.cfg.Encoder.Encode(ctx, texts)
-	if err != nil {
-		return nil, err
-	}
-	vectors := route.Vectors{}
-	for i, piece := range texts {
-		vectors[piece] = encoded[i]
-	}
-	return route.TaskVector(text, vectors), nil
+	return routing.TaskVector(ctx, e.cfg.Encoder, text)
 }
 
 // check decides a case about t, noting in the decision the state of the fleet

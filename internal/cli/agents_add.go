@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/door/rest"
+	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/internal/textfile"
+)
+
+func (a *app) agentsAddCommand() *cobra.Command {
+	var spec fleet.Spec
+	var settings func() (fleet.Settings, error)
+	cmd := &cobra.Command{
+		Use:   "add URL|FILE|FOLDER...",
+		Short: "Add agents, or update them",
+		Long: `Add agents by URL, card file, JSON Lines file of cards, or folder. Adding an agent
+again replaces its settings, but keeps its boundary.
+
+Credentials are named, never given: the hub reads the variables and files in its
+own environment. Config has further settings.`,
+		Example: `  baton agents add http://localhost:9001
+  baton agents add https://agents.example.com/writer --bearer-env WRITER_TOKEN --deny salary`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, sources []string) (err error) {
+			if spec.Name != "" && len(sources) > 1 {
+				return usagef("--name is for one agent at a time")
+			}
+			if spec.Settings, err = settings(); err != nil {
+				return err
+			}
+			specs, err := specsFor(spec, sources)
+			if err != nil {
+				return err
+			}
+			err = fetch(cmd.Context(), a, "POST /agents", rest.NewAgents{Agents: specs}, a.reportAdded)
+			if err != nil && len(specs) == 1 && specs[0].Card == nil && !errors.Is(err, errNoHub) {
+				err = errors.Join(err, errors.New("`baton doctor URL` checks an agent step by step"))
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&spec.Name, "name", "", "the `NAME` to use in place of the card's")
+	flags.BoolVar(&spec.Replace, "replace", false, "take the name from another agent that has it")
+	settings = settingsFlags(flags)
+	return cmd
+}
+
+// specsFor reads files here, because the hub may be on another machine.
+func specsFor(template fleet.Spec, sources []string) ([]fleet.Spec, error) {
+	specs := make([]fleet.Spec, len(sources))
+	for i, source := range sources {
+		specs[i] = template
+		specs[i].URL = source
+		if absolute, err := filepath.Abs(source); err == nil && !discover.IsURL(source) {
+			specs[i].URL = absolute
+		}
+	}
+	specs, err := fleet.Expand(specs...)
+	for i := range specs {
+		if err == nil && specs[i].Card != nil {
+			specs[i].Card, err = textfile.Decode(specs[i].Card)
+		}
+	}
+	return specs, err
+}
+
+func (a *app) reportAdded(list rest.AgentList) {
+	for _, info := range list.Agents {
+		a.say("added %s, with %s", info.Name, plain.Count(len(info.Card.Skills), "skill"))
+		for _, warning := range info.Card.Warnings {
+			a.note("  warning: %s", warning)
+		}
+		if len(info.Card.Security) > 0 && info.Settings.Auth == (dispatch.Credentials{}) {
+			a.note("  warning: its card asks for credentials (%s), and it has none: see `baton agents add --help`", strings.Join(info.Card.Security, "; "))
+		}
+	}
+}
+
+// settingsFlags adds the flags for an agent's settings, and returns what reads them.
+func settingsFlags(flags *pflag.FlagSet) func() (fleet.Settings, error) {
+	var s fleet.Settings
+	flags.StringVar(&s.Visibility, "visibility", "", "`public` (every caller) or private (you alone); an admin's default is public")
+	flags.StringSliceVar(&s.Deny, "deny", nil, "refuse tasks that hold the `TERM`; repeatable")
+	flags.StringSliceVar(&s.Allow, "allow", nil, "admit only tasks that hold an allowed `TERM`; repeatable")
+	flags.StringSliceVar(&s.Repeatable, "repeatable", nil, "a `SKILL` that is safe to run twice; repeatable")
+	flags.StringArrayVar(&s.Examples, "example", nil, "a `TASK` that its only skill should get; repeatable")
+	flags.StringSliceVar(&s.Tags, "tag", nil, "a `TAG` for all its skills; repeatable")
+	flags.IntVar(&s.MaxConcurrent, "max-concurrent", 0, "make tasks wait their turn beyond `N` at once")
+	flags.Var((*span)(&s.Timeouts.Idle), "idle-timeout", "the longest silence (default 15m)")
+	flags.Var((*span)(&s.Timeouts.Total), "timeout", "the longest attempt (default 1h)")
+	flags.BoolVar(&s.HoldChanges, "hold-changes", false, "keep a changed card out of use until it is approved")
+	flags.BoolVar(&s.ContextAsText, "context-as-text", false, "add a handoff's context to the message as text")
+	connection := connectionFlags(flags, &s)
+	return func() (fleet.Settings, error) {
+		err := connection()
+		return s, err
+	}
+}
+
+// connectionFlags adds the flags that say how to call an agent, and returns what
+// completes s once they are parsed.
+func connectionFlags(flags *pflag.FlagSet, s *fleet.Settings) func() error {
+	var oauth dispatch.OAuth
+	flags.StringVar(&s.Protocol, "protocol", "", "pin the A2A `VERSION`: 1.0 or 0.3")
+	flags.StringVar((*string)(&s.Binding), "binding", "", "pin the `TRANSPORT`: JSONRPC, HTTP+JSON or GRPC")
+	flags.StringVar(&s.Auth.BearerEnv, "bearer-env", "", "the `VARIABLE` that holds its bearer token")
+	flags.StringVar(&s.Auth.BearerFile, "bearer-file", "", "the `FILE` that holds its bearer token")
+	flags.StringVar(&s.Auth.APIKeyHeader, "api-key-header", "", "the `HEADER` that carries its API key")
+	flags.StringVar(&s.Auth.APIKeyEnv, "api-key-env", "", "the `VARIABLE` that holds its API key")
+	flags.StringVar(&s.Auth.APIKeyFile, "api-key-file", "", "the `FILE` that holds its API key")
+	flags.StringVar(&oauth.TokenURL, "oauth-token-url", "", "the `URL` for OAuth client credentials")
+	flags.StringVar(&oauth.ClientID, "oauth-client-id", "", "the OAuth client's `ID`")
+	flags.StringVar(&oauth.ClientSecretEnv, "oauth-secret-env", "", "the `VARIABLE` that holds the OAuth client's secret")
+	flags.StringSliceVar(&oauth.Scopes, "oauth-scope", nil, "an OAuth `SCOPE`; repeatable")
+	flags.StringVar(&s.Auth.CertFile, "cert-file", "", "a client certificate's `FILE`")
+	flags.StringVar(&s.Auth.KeyFile, "key-file", "", "the `FILE` with that certificate's key")
+	flags.StringVar(&s.Auth.CAFile, "ca-file", "", "the `FILE` of authorities to trust for it")
+	return func() (err error) {
+		if oauth.TokenURL+oauth.ClientID+oauth.ClientSecretEnv != "" {
+			s.Auth.OAuth = &oauth
+		}
+		for _, path := range s.Auth.Files() {
+			if *path != "" && err == nil {
+				*path, err = filepath.Abs(*path)
+			}
+		}
+		return err
+	}
+}

@@ -1,0 +1,42 @@
+# baton's config. Every key is optional; those commented out show their defaults
+# or an example. Paths are relative to this file. Changes under `agents` apply
+# while the hub runs, and the rest at its next start.
+
+listen: 127.0.0.1:7420
+# The folder for the database and the first key, admin.key.
+data: .baton
+# database: postgres://baton@localhost:5432/baton   # in place of SQLite
+# public_url: https://hub.example.com               # behind a proxy
+
+agents:
+  # An agent's URL, its card's URL, a card file, or a folder of cards.
+  # - url: http://localhost:9001
+  #   name: writer                  # in place of the card's name
+  #   deny: [salary, card number]   # never send it a task that holds these
+  #   allow: [memo, letter]         # send it only tasks that hold one of these
+  #   repeatable: [draft]           # skills that are safe to run twice
+  #   skills:                       # teach the router, without touching the card
+  #     draft:
+  #       examples: [Write up the meeting for the board]
+  #       tags: [writing]
+  #   auth:
+  #     bearer_env: WRITER_TOKEN    # secrets stay in the environment, or in files
+  #   timeouts: {connect: 10s, idle: 15m, total: 1h}
+  #   max_concurrent: 8
+
+# encoder:
+#   model: sentence-transformers/all-MiniLM-L6-v2   # or a folder, or "lexical"
+
+# routing:
+#   precision: 0.95   # abstain as often as it takes to be right this often
+
+# Move a task to the next agent that fits, when it provably never arrived or its
+# skill is repeatable.
+# retry: true
+
+# signals:
+#   low_confidence: 0.7
+
+# webhooks:
+#   - url: https://ops.example.com/baton
+#     secret_env: BATON_WEBHOOK_SECRET

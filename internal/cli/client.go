@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/door/rest"
+)
+
+var errNoHub = errors.New("cannot reach a hub")
+
+// hubAddress returns the hub's URL and the key for it. The local key goes only
+// to the local hub.
+func hubAddress() (base, key string) {
+	local := findLocalHub()
+	base, key = strings.TrimRight(strings.TrimSpace(os.Getenv("BATON_URL")), "/"), os.Getenv("BATON_TOKEN")
+	if base == "" {
+		base = local.URL
+	} else if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	if key == "" && base == local.URL {
+		raw, _ := os.ReadFile(local.KeyFile) // without it, the hub says what it needs
+		key = string(raw)
+	}
+	return base, strings.TrimSpace(key)
+}
+
+// endpoint returns a method and an API path with the arguments escaped into it, as
+// in endpoint("GET /tasks/%s", id).
+func endpoint(pattern string, args ...string) string {
+	escaped := make([]any, len(args))
+	for i, arg := range args {
+		// A path of dots would be cleaned away.
+		escaped[i] = strings.ReplaceAll(url.PathEscape(arg), ".", "%2E")
+	}
+	return fmt.Sprintf(pattern, escaped...)
+}
+
+// request calls the hub, with body as JSON unless it is nil. The caller closes
+// the result. A refusal is a [*handoff.Error].
+func request(ctx context.Context, target string, body any) (io.ReadCloser, error) {
+	var content io.Reader
+	if body != nil {
+		raw, err := json.Marshal(body)
+		if err != nil {
+			return nil, err
+		}
+		content = bytes.NewReader(raw)
+	}
+	base, key := hubAddress()
+	method, path, _ := strings.Cut(target, " ")
+	req, err := http.NewRequestWithContext(ctx, method, base+rest.Prefix+path, content)
+	if err != nil {
+		return nil, errors.New("BATON_URL should look like http://" + defaultListen)
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if key != "" {
+		req.Header.Set("Authorization", "Bearer "+key)
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if ctx.Err() != nil && err != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w at %s (%w): start one with `baton serve`, or set BATON_URL", errNoHub, discover.Redact(base), errors.Unwrap(err))
+	}
+	if resp.StatusCode/100 == 2 {
+		return resp.Body, nil
+	}
+	defer func() { _ = resp.Body.Close() }()
+	return nil, refusalIn(resp, base)
+}
+
+func refusalIn(resp *http.Response, base string) error {
+	var p rest.Problem
+	if err := json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&p); err != nil || p.Detail == "" {
+		return fmt.Errorf("%s answered %q, and not as a baton hub would: check BATON_URL", discover.Redact(base), resp.Status)
+	}
+	var message strings.Builder
+	message.WriteString(p.Detail)
+	for _, detail := range p.Errors {
+		fmt.Fprintf(&message, "; %s: %s", detail.Location, detail.Message)
+	}
+	if p.Code == handoff.Unauthenticated {
+		message.WriteString(" (this command sends the key in BATON_TOKEN)")
+	}
+	return &handoff.Error{Code: p.Code, Message: message.String()}
+}
+
+// call is request for a route that answers with one T.
+func call[T any](ctx context.Context, target string, body any) (T, error) {
+	var result T
+	answer, err := request(ctx, target, body)
+	if err != nil {
+		return result, err
+	}
+	defer func() { _ = answer.Close() }()
+	if err := json.NewDecoder(answer).Decode(&result); err != nil {
+		return result, errors.Join(ctx.Err(), fmt.Errorf("the hub's answer is unreadable: %w", err))
+	}
+	return result, nil
+}
+
+// fetch is call for a command that only shows the answer.
+func fetch[T any](ctx context.Context, a *app, target string, body any, human func(T)) error {
+	result, err := call[T](ctx, target, body)
+	if err != nil {
+		return err
+	}
+	return a.show(result, func() { human(result) })
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/baton/baton"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/demo"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	var serve bool
+	var encoder string
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch a hub route tasks to five small, real agents",
+		Long: `Start a hub and five small A2A agents on this machine, route a few tasks, and
+explain each decision. In a terminal the hub then stays up for you to try.
+Nothing is kept afterwards.`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("serve") {
+				serve = isTerminal(a.in) && isTerminal(a.out)
+			}
+			return a.demo(cmd.Context(), encoder, serve)
+		},
+	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards (default: only in a terminal)")
+	cmd.Flags().StringVar(&encoder, "encoder", "", "the sentence model: a Hugging Face `NAME`, a folder, or \"lexical\" for none")
+	return cmd
+}
+
+func (a *app) demo(ctx context.Context, encoder string, serve bool) error {
+	agents, err := demo.Start(context.WithoutCancel(ctx))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = agents.Close() }()
+	data, err := os.MkdirTemp("", "baton-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(data) }()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	cfg := baton.Config{
+		Data: data, Encoder: baton.EncoderConfig{Model: encoder, Progress: a.downloadProgress()},
+		Logger: slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+	s, err := startServer(ctx, cfg, listener)
+	if err != nil {
+		return err
+	}
+	script := demo.NewScript()
+	if err := a.play(ctx, s, agents.URLs, script); err != nil {
+		return errors.Join(err, s.stop())
+	}
+	if !a.json {
+		a.suggest(script, serve)
+	}
+	if !serve {
+		return s.stop()
+	}
+	defer s.local.announce()()
+	return s.wait(ctx)
+}
+
+func (a *app) play(ctx context.Context, s *server, urls []string, script demo.Script) error {
+	if err := s.hub.Add(ctx, urls...); err != nil {
+		return err
+	}
+	if err := s.hub.Boundary(ctx, script.Guarded, script.Boundary); err != nil {
+		return err
+	}
+	if !a.json {
+		a.say("A hub is running at %s, with these agents:\n", s.local.URL)
+		a.listAgents(s.hub.Agents())
+	}
+	for i, scene := range script.Scenes {
+		t, err := s.hub.Run(ctx, scene.Handoff)
+		question := ""
+		if err == nil && t.State == handoff.InputRequired {
+			question = t.Text
+			t, err = s.hub.Reply(ctx, t.ID, baton.Handoff{Task: scene.Reply})
+		}
+		if err != nil {
+			return err
+		}
+		x, err := s.hub.Explain(ctx, t.ID)
+		if err != nil {
+			return err
+		}
+		err = a.show(x, func() {
+			a.say("\n== %d. %s\n%s", i+1, scene.Title, x)
+			if question != "" {
+				a.say("  question  %s\n  reply     %s", question, scene.Reply)
+			}
+			if t.State == handoff.Completed {
+				a.say("  answer    %s", strings.ReplaceAll(t.Text, "\n", "\n            "))
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) suggest(script demo.Script, serving bool) {
+	program := programName()
+	if serving {
+		a.say("\n== Try next, in another terminal (Ctrl-C stops this hub)")
+	} else {
+		a.say("\n== Try next\n  %s demo --serve      # keeps this hub up; then, in another terminal:", program)
+	}
+	for _, scene := range script.Suggestions {
+		a.say(`  %s run "%s"`, program, scene.Handoff.Task)
+	}
+	a.say("  %s explain           # why the last task went where it did", program)
+	a.say("\n== With your own agents\n  %s serve --agents http://localhost:9001", program)
+}
+
+// programName returns what to type to run this program again.
+func programName() string {
+	if strings.Contains(filepath.ToSlash(os.Args[0]), "/go-build") {
+		return "go run ./cmd/baton"
+	}
+	return os.Args[0]
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/plain"
+)
+
+// diagnosis is what the doctor found.
+type diagnosis struct {
+	// OK means that the agent can be called on at least one interface.
+	OK       bool               `json:"ok"`
+	Tried    []discover.Attempt `json:"tried,omitempty"`
+	Checks   []dispatch.Check   `json:"checks"`
+	Warnings []string           `json:"warnings,omitempty"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	var settings fleet.Settings
+	var complete func() error
+	cmd := &cobra.Command{
+		Use:   "doctor URL|FILE",
+		Short: "Say, step by step, why an agent cannot be found or called",
+		Long: `Find an agent's card, read it, and try each of its interfaces, from this machine
+and with no hub. No work is started: the only call asks for a task that does not
+exist.`,
+		Args: takes("the agent's URL"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := complete(); err != nil {
+				return err
+			}
+			d := diagnose(cmd.Context(), args[0], settings.Options())
+			if err := a.show(d, func() { a.describeDiagnosis(d, args[0]) }); err != nil || d.OK {
+				return err
+			}
+			return exit(exitError)
+		},
+	}
+	cmd.Flags().SortFlags = false
+	complete = connectionFlags(cmd.Flags(), &settings)
+	return cmd
+}
+
+func diagnose(ctx context.Context, source string, o dispatch.Options) (d diagnosis) {
+	failed := func(step string, err error) diagnosis {
+		d.Checks = append(d.Checks, dispatch.Check{Step: step, Detail: err.Error()})
+		return d
+	}
+	found, err := findCard(ctx, source, o)
+	if d.Tried = found.Attempts; err != nil {
+		return failed("card", err)
+	}
+	c := found.Card
+	d.Warnings = c.Warnings
+	d.Checks = []dispatch.Check{{Step: "card", OK: true, Detail: fmt.Sprintf("%s, with %s", c.Name, plain.Count(len(c.Skills), "skill"))}}
+	if len(c.Security) > 0 && o.Credentials == (dispatch.Credentials{}) {
+		d.Warnings = append(d.Warnings, "its card asks for credentials ("+strings.Join(c.Security, "; ")+"), and none were given")
+	}
+	agent, err := dispatch.NewA2A(c, o)
+	if err != nil {
+		return failed("settings", err)
+	}
+	defer agent.Close()
+	d.Checks = append(d.Checks, agent.Probe(ctx)...)
+	works := map[string]bool{}
+	for _, check := range d.Checks[1:] {
+		works[check.Interface] = check.OK // an interface's checks stop at its first failure
+	}
+	for _, ok := range works {
+		d.OK = d.OK || ok
+	}
+	return d
+}
+
+func findCard(ctx context.Context, source string, o dispatch.Options) (discover.Found, error) {
+	if discover.IsURL(source) {
+		client, err := o.Client(source)
+		if err != nil {
+			return discover.Found{}, err
+		}
+		return discover.Fetch(ctx, client, source)
+	}
+	cards, err := discover.Read(source)
+	if err != nil {
+		return discover.Found{}, err
+	}
+	if len(cards) != 1 {
+		return discover.Found{}, fmt.Errorf("%s holds %d cards: give one at a time", source, len(cards))
+	}
+	return cards[0], nil
+}
+
+func (a *app) describeDiagnosis(d diagnosis, source string) {
+	if d.Checks[0].OK { // otherwise the failure lists them
+		for _, attempt := range d.Tried {
+			a.say("      %-12s %s", "tried", attempt)
+		}
+	}
+	heading := ""
+	for _, check := range d.Checks {
+		if check.Interface != heading {
+			heading = check.Interface
+			a.say("%s", heading)
+		}
+		verdict := "FAIL"
+		if check.OK {
+			verdict = "ok"
+		}
+		a.say("%-4s  %-12s %s", verdict, check.Step, strings.ReplaceAll(check.Detail, "\n", "\n"+strings.Repeat(" ", 19)))
+		if check.Fix != "" {
+			a.say("      %-12s %s", "fix", check.Fix)
+		}
+	}
+	for _, warning := range d.Warnings {
+		a.say("warn  %-12s %s", "card", warning)
+	}
+	if d.OK {
+		a.say("\nThe agent can be called. Add it with: baton agents add %s", discover.Redact(source))
+	}
+}

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+)
+
+const (
+	defaultListen = "127.0.0.1:7420"
+	defaultData   = ".baton"
+	defaultConfig = "baton.yaml"
+)
+
+// localHub is where the hub that this user last started can be found, so that
+// client commands need no setting up.
+type localHub struct {
+	URL     string `json:"url"`
+	KeyFile string `json:"key_file"`
+}
+
+func localHubPath() (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "baton", "hub.json"), err
+}
+
+func findLocalHub() localHub {
+	hub := localHub{URL: "http://" + defaultListen, KeyFile: filepath.Join(defaultData, "admin.key")}
+	if path, err := localHubPath(); err == nil {
+		if raw, err := os.ReadFile(path); err == nil {
+			_ = json.Unmarshal(raw, &hub) // a damaged note leaves the defaults
+		}
+	}
+	return hub
+}
+
+// announce leaves a note of hub for client commands, and returns what takes it
+// away. It is a convenience, so failing to write the note is no error.
+func (hub localHub) announce() (withdraw func()) {
+	path, err := localHubPath()
+	if err != nil || os.MkdirAll(filepath.Dir(path), 0o700) != nil {
+		return func() {}
+	}
+	note, _ := json.Marshal(hub) // two strings always encode
+	_ = os.WriteFile(path, note, 0o600)
+	return func() {
+		if findLocalHub() == hub {
+			_ = os.Remove(path)
+		}
+	}
+}

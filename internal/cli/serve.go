@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/baton/baton"
+)
+
+// serveFlags override the config file.
+type serveFlags struct {
+	config, listen, data, database, encoder, publicURL string
+	agents, allowAddresses                             []string
+	anonymous, retry                                   bool
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the hub",
+		Long: `Run the hub. It reads baton.yaml if there is one, and flags override the file.
+Changes to the file's agents apply while it runs.
+
+The first start writes a key to admin.key in the data folder. Client commands on
+this machine find it by themselves. SIGTERM or Ctrl-C lets tasks finish first.`,
+		Example: "  baton serve --agents http://localhost:9001 --agents ./cards",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.config, "config", "", "the config `FILE` (default "+defaultConfig+", if it exists)")
+	flags.StringVar(&f.listen, "listen", "", "the `HOST:PORT` to listen on (default "+defaultListen+")")
+	flags.StringVar(&f.data, "data", "", "the `DIR` for the database and the first key (default "+defaultData+")")
+	flags.StringVar(&f.database, "database", "", "a PostgreSQL `URL` to use in place of SQLite (or set BATON_DATABASE)")
+	flags.StringArrayVar(&f.agents, "agents", nil, "an agent's `URL`, a card file, a JSON Lines file of cards or a folder; repeatable")
+	flags.StringVar(&f.encoder, "encoder", "", "the sentence model: a Hugging Face `NAME`, a folder, or \"lexical\" for none")
+	flags.StringVar(&f.publicURL, "public-url", "", "the `URL` at which callers reach the hub, behind a proxy")
+	flags.StringSliceVar(&f.allowAddresses, "allow-address", nil, "a private `CIDR` range that callers' webhooks and card URLs may reach; repeatable")
+	flags.BoolVar(&f.retry, "retry", false, "move every task to the next fit agent when that is safe")
+	flags.BoolVar(&f.anonymous, "anonymous", false, "admit requests with no key, all as one caller")
+	return cmd
+}
+
+// load returns the config that the file and the flags add up to.
+func (f serveFlags) load() (cfg baton.Config, err error) {
+	if f.config != "" {
+		if cfg, err = baton.LoadConfig(f.config); err != nil {
+			return cfg, err
+		}
+	}
+	cfg.Listen = cmp.Or(f.listen, cfg.Listen, defaultListen)
+	cfg.Data = cmp.Or(f.data, cfg.Data, defaultData)
+	cfg.Database = cmp.Or(f.database, os.Getenv("BATON_DATABASE"), cfg.Database)
+	cfg.PublicURL = cmp.Or(f.publicURL, cfg.PublicURL)
+	if f.encoder != "" {
+		cfg.Encoder = baton.EncoderConfig{Model: f.encoder}
+	}
+	for _, source := range f.agents {
+		cfg.Agents = append(cfg.Agents, baton.AgentConfig{URL: source})
+	}
+	cfg.AllowAddresses = append(cfg.AllowAddresses, f.allowAddresses...)
+	cfg.Anonymous, cfg.Retry = cfg.Anonymous || f.anonymous, cfg.Retry || f.retry
+	return cfg, nil
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) error {
+	if _, err := os.Stat(defaultConfig); f.config == "" && err == nil {
+		f.config = defaultConfig
+	}
+	cfg, err := f.load()
+	if err != nil {
+		return err
+	}
+	cfg.Logger, cfg.Encoder.Progress = a.logger(), a.downloadProgress()
+	// Listening first finds a busy port before the slow work.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot listen (%w): choose another address with --listen HOST:PORT", err)
+	}
+	s, err := startServer(ctx, cfg, listener)
+	if err != nil {
+		return err
+	}
+	defer s.local.announce()()
+	if err := a.greet(s, cfg); err != nil {
+		return errors.Join(err, s.stop())
+	}
+	if f.config != "" {
+		go watchFiles(ctx, []string{f.config}, func() { reload(ctx, s.hub, cfg.Logger, f) })
+	}
+	return s.wait(ctx)
+}
+
+func (a *app) greet(s *server, cfg baton.Config) error {
+	base, agents := cmp.Or(cfg.PublicURL, s.local.URL), len(s.hub.Agents())
+	if !s.loopback && cfg.Anonymous {
+		cfg.Logger.Warn("anyone who can reach this address can send tasks, because anonymous is set")
+	}
+	return a.show(map[string]any{"url": s.local.URL, "key_file": s.local.KeyFile, "agents": agents}, func() {
+		a.say("baton is listening on %s", s.local.URL)
+		a.field("key", s.local.KeyFile)
+		a.field("A2A", base+" routes; "+base+"/agents/NAME/ is one agent")
+		a.field("REST", base+"/openapi.json")
+		if agents == 0 {
+			a.field("next", "baton agents add URL")
+		} else {
+			a.field("agents", fmt.Sprint(agents))
+			a.field("next", `baton run "TASK"`)
+		}
+	})
+}

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// span is a flag for a length of time. Unlike a time.Duration it takes days.
+type span time.Duration
+
+func (s *span) Type() string { return "duration" }
+
+func (s *span) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *span) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		d = time.Duration(n) * 24 * time.Hour
+	}
+	if err != nil || d <= 0 {
+		return errors.New("write it like 90s, 30m, 12h or 7d")
+	}
+	*s = span(d)
+	return nil
+}
+
+// ago returns the time that long before now, or the zero time if s is unset.
+func (s *span) ago() time.Time {
+	if *s == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(-time.Duration(*s))
+}
