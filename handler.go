@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/door/a2a"
 	"github.com/baton/baton/internal/door/rest"
 )
 
@@ -45,6 +46,10 @@ func (h *hub) openDoors(context.Context) error {
 		Tasks: h.tasks,
 		Audit: h.audit,
 		Log:   h.log,
+	})
+	a2a.Mount(mux, a2a.Hub{
+		Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Guard: h.guard,
+		PublicURL: h.cfg.PublicURL, Anonymous: h.cfg.Anonymous, Log: h.log,
 	})
 	// A page on another site must not be able to send tasks from a browser that
 	// can reach a hub which needs no key.

@@ -47,6 +47,8 @@ type Task struct {
 	History []Message `json:"history,omitempty"`
 	// Metadata is what the agent attached to its status events.
 	Metadata Metadata `json:"metadata,omitempty"`
+	// Gap is set if any event has it.
+	Gap bool `json:"gap,omitempty"`
 }
 
 // AttemptState is where one attempt stands.
@@ -97,16 +99,16 @@ func (t Task) Step(summary string) Step {
 }
 
 // With returns t with the content that events add up to: Text, Status,
-// Artifacts, History and Metadata. It takes time linear in the events.
+// Artifacts, History, Metadata and Gap. It takes time linear in the events.
 func (t Task) With(events []Event) Task {
-	t.Status, t.Artifacts, t.History, t.Metadata = nil, nil, nil, nil
+	t.Status, t.Artifacts, t.History, t.Metadata, t.Gap = nil, nil, nil, nil, false
 	places := map[string]int{}
 	for _, e := range events {
 		if e.Artifact != nil {
 			t.Artifacts = addArtifact(t.Artifacts, places, e)
 			continue
 		}
-		t.Status = nil
+		t.Status, t.Gap = nil, t.Gap || e.Gap
 		if e.Message != nil {
 			t.History = append(t.History, *e.Message)
 			if !e.Message.FromCaller {

@@ -109,10 +109,14 @@ func (s *Store) Tasks(ctx context.Context, who handoff.Principal, f Filter) (pag
 	page, err = records[Task](ctx, s, `SELECT record FROM tasks`+w.String()+` ORDER BY updated DESC, id DESC LIMIT ?`, append(w.args, limit+1)...)
 	if len(page) > limit {
 		page = page[:limit]
-		last := page[limit-1]
-		next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d.%s", last.Updated.UnixMicro(), last.ID))
+		next = CursorAfter(page[limit-1].Task)
 	}
 	return page, next, err
+}
+
+// CursorAfter returns the cursor that continues a listing after t.
+func CursorAfter(t handoff.Task) string {
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d.%s", t.Updated.UnixMicro(), t.ID))
 }
 
 func readCursor(cursor string) (updated int64, id string, err error) {

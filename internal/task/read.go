@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -66,6 +67,23 @@ func (w *Watcher) Close() { w.closing.Do(func() { w.engine.release(w.live) }) }
 
 // Rewind has the events after seq passed again. It never skips forward.
 func (w *Watcher) Rewind(seq int) { w.place = max(1, min(seq, w.place)) }
+
+// rewindTo moves the watcher back to one of the caller's messages. The word that
+// resends an uncertain task leaves no event, and stands for the first.
+func (w *Watcher) rewindTo(message string) {
+	v, _ := w.live.look()
+	w.Rewind(1 + slices.IndexFunc(v.events, func(e handoff.Event) bool {
+		return e.Message != nil && e.Message.FromCaller && e.Message.ID == message
+	}))
+}
+
+// Addressee returns the agent that the task's first message named, if any.
+func (w *Watcher) Addressee() string {
+	if v, _ := w.live.look(); v.opening != nil {
+		return v.opening.Agent
+	}
+	return ""
+}
 
 // Here returns the task as of the watcher's place, so that it and the events
 // from Next add up to the whole.

@@ -44,7 +44,10 @@ func (e *Engine) Send(ctx context.Context, who handoff.Principal, m Message) (*W
 		return nil, handoff.Errorf(handoff.Conflict,
 			"the id %q was already used, for other content, in task %s: give each new message a new id", claim.ID, earlier.Task)
 	}
-	return e.Watch(ctx, who, earlier.Task)
+	if w, err = e.Watch(ctx, who, earlier.Task); err == nil {
+		w.rewindTo(claim.ID)
+	}
+	return w, err
 }
 
 // identify checks who and m, and returns the claim on m's id if it has one.

@@ -35,6 +35,13 @@ const (
 	Unauthorized              Code = -31403
 )
 
+// The errors for which REST and gRPC have a status, but JSON-RPC has no number.
+const (
+	NotFound    Code = -31404
+	TooLarge    Code = -31413
+	Unavailable Code = -31503
+)
+
 const errorDomain = "a2a-protocol.org"
 
 // spelling is how REST and gRPC write a code.
@@ -61,6 +68,9 @@ var spellings = map[Code]spelling{
 	VersionNotSupported:       {"VERSION_NOT_SUPPORTED", http.StatusBadRequest, codes.FailedPrecondition},
 	Unauthenticated:           {"UNAUTHENTICATED", http.StatusUnauthorized, codes.Unauthenticated},
 	Unauthorized:              {"UNAUTHORIZED", http.StatusForbidden, codes.PermissionDenied},
+	NotFound:                  {"ADDRESS_NOT_FOUND", http.StatusNotFound, codes.NotFound},
+	TooLarge:                  {"REQUEST_TOO_LARGE", http.StatusRequestEntityTooLarge, codes.ResourceExhausted},
+	Unavailable:               {"HUB_UNAVAILABLE", http.StatusServiceUnavailable, codes.Unavailable},
 }
 
 // CodeOf returns the code for an ErrorInfo's reason, or 0.

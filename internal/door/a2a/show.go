@@ -1,0 +1,125 @@
+package a2a
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/wire"
+)
+
+// resultSize is room for a small task.
+const resultSize = 1024
+
+// notes are what the hub tells a caller, in metadata under [handoff.Extension].
+// They never go in a text part, which clients would join into the answer.
+type notes struct {
+	Explanation string  `json:"explanation"`
+	Summary     string  `json:"summary"`
+	Agent       string  `json:"agent,omitempty"`
+	Skill       string  `json:"skill,omitempty"`
+	Confidence  float64 `json:"confidence,omitempty"`
+	Code        string  `json:"code,omitempty"`
+	Uncertain   bool    `json:"uncertain,omitempty"`
+	Gap         bool    `json:"gap,omitempty"`
+}
+
+func notesOn(t handoff.Task) notes {
+	return notes{
+		Explanation: t.ID, Summary: t.Summary, Agent: t.Agent, Skill: t.Skill, Confidence: t.Confidence,
+		Code: t.Code, Uncertain: t.State == handoff.Uncertain, Gap: t.Gap,
+	}
+}
+
+// withNote returns a copy of m, which other readers share, with the hub's note.
+func withNote(m handoff.Metadata, note any) handoff.Metadata {
+	noted := make(handoff.Metadata, len(m)+1)
+	maps.Copy(noted, m)
+	noted[handoff.Extension] = note
+	return noted
+}
+
+func idsOf(t handoff.Task) wire.IDs { return wire.IDs{Task: t.ID, Context: t.Session} }
+
+// snapshot returns t as c's caller is shown it.
+func (c *call) snapshot(t handoff.Task) wire.Result {
+	shown := snapshotOf(t)
+	if n := c.historyLength(); n != nil {
+		shown.Snapshot.History = slices.Clone(t.History[max(0, len(t.History)-*n):])
+	}
+	if c.who.JoinArtifacts {
+		shown.Snapshot.Artifacts = joined(t.Artifacts)
+	}
+	return shown
+}
+
+func snapshotOf(t handoff.Task) wire.Result {
+	shown := &wire.Task{
+		State: t.State, Message: t.Status, Time: t.Updated, Artifacts: t.Artifacts, History: t.History,
+		Metadata: withNote(t.Metadata, notesOn(t)),
+	}
+	if repeatsAnswer(t) {
+		shown.Message = nil
+	}
+	return wire.Result{IDs: idsOf(t), Snapshot: shown}
+}
+
+// repeatsAnswer reports whether a completed task's last message says only what
+// its artifacts do. Clients that are shown both join them.
+func repeatsAnswer(t handoff.Task) bool {
+	if t.State != handoff.Completed || t.Status == nil || len(t.Status.Metadata) > 0 || len(t.Artifacts) == 0 {
+		return false
+	}
+	said := strings.TrimSpace(t.Status.Text())
+	if said == "" || slices.ContainsFunc(t.Status.Parts, func(p handoff.Part) bool { return !p.IsText() }) {
+		return false
+	}
+	return slices.ContainsFunc(t.Artifacts, func(a handoff.Artifact) bool { return strings.TrimSpace(a.Text()) == said })
+}
+
+// update returns one of t's events as a caller is shown it.
+func update(t handoff.Task, e handoff.Event) wire.Result {
+	if e.Message != nil && e.Message.FromCaller {
+		e.Message = nil
+	}
+	if e.Artifact != nil && len(e.Artifact.Parts) == 0 && !e.Append {
+		// A2A cannot take an artifact back, and requires it to have a part.
+		e.Artifact = &handoff.Artifact{
+			ID: e.Artifact.ID, Parts: []handoff.Part{{}}, Metadata: withNote(nil, map[string]bool{"withdrawn": true}),
+		}
+	}
+	if e.State.Settled() || e.Gap {
+		n := notesOn(t)
+		n.Uncertain, n.Gap = e.State == handoff.Uncertain, e.Gap || t.Gap
+		if e.Seq != t.Seq {
+			n.Code = "" // it belongs to a later status
+		}
+		e.Metadata = withNote(e.Metadata, n)
+	}
+	return wire.Result{IDs: idsOf(t), Event: &e}
+}
+
+// joined returns the artifacts with each run of like text parts made into one.
+func joined(artifacts []handoff.Artifact) []handoff.Artifact {
+	artifacts = slices.Clone(artifacts)
+	for i, a := range artifacts {
+		var parts []handoff.Part
+		for rest := a.Parts; len(rest) > 0; {
+			first, run := rest[0], 1
+			for run < len(rest) && continues(first, rest[run]) {
+				run++
+			}
+			first.Text = handoff.Artifact{Parts: rest[:run]}.Text()
+			parts, rest = append(parts, first), rest[run:]
+		}
+		artifacts[i].Parts = parts
+	}
+	return artifacts
+}
+
+func continues(first, next handoff.Part) bool {
+	return first.IsText() && next.IsText() && next.Filename == first.Filename && next.MediaType == first.MediaType &&
+		(len(next.Metadata) == 0 || reflect.DeepEqual(first.Metadata, next.Metadata))
+}
