@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/fleet"
@@ -82,7 +83,10 @@ func Open(ctx context.Context, cfg Config) (*Hub, error) {
 
 // As returns the same hub, acting for who: it sees only who's tasks, and the
 // agents open to who.
-func (h *Hub) As(who Principal) *Hub { return &Hub{h.hub, who} }
+func (h *Hub) As(who Principal) *Hub {
+	who.Tier = cmp.Or(who.Tier, handoff.DefaultTier)
+	return &Hub{h.hub, who}
+}
 
 // Close refuses new tasks, gives those under way [Config.DrainTimeout] to
 // finish, and leaves the rest in the database for the next start.

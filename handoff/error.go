@@ -3,6 +3,7 @@ package handoff
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Code is the stable name of a kind of error. It is itself an error, so that
@@ -23,6 +24,8 @@ const (
 	WrongState Code = "wrong_state"
 	// Unavailable means that nothing was done, and that a later try may work.
 	Unavailable Code = "unavailable"
+	// RateLimited means that the caller sends too fast. Nothing was done.
+	RateLimited Code = "rate_limited"
 )
 
 func (c Code) Error() string { return string(c) }
@@ -31,6 +34,8 @@ func (c Code) Error() string { return string(c) }
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// RetryAfter, if set, is how long to wait before trying again.
+	RetryAfter time.Duration `json:"-"`
 	// Cause is for logs only.
 	Cause error `json:"-"`
 }

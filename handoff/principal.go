@@ -14,13 +14,24 @@ const (
 	// RoleAgent is a caller that is itself an agent. It may add public agents,
 	// and what it sends counts against the delegation budgets.
 	RoleAgent Role = "agent"
+	// RoleApprover decides the tasks that wait for a person, and works the
+	// review queue.
+	RoleApprover Role = "approver"
+	// RoleAuditor reads every task and the ledger, and changes nothing.
+	RoleAuditor Role = "auditor"
 )
+
+// DefaultTier is the tier of a principal that was given none.
+const DefaultTier = "GT-2"
 
 // Principal is who is calling. The zero value is nobody, and is refused.
 type Principal struct {
 	// Name owns tasks, sessions and agents. Keys with one name share them.
 	Name  string `json:"name"`
 	Roles []Role `json:"roles"`
+	// Tier is the governance tier that policy sees, from "GT-0" to "GT-5". The
+	// operator sets it, never the caller.
+	Tier string `json:"tier"`
 	// JoinArtifacts gives this caller each artifact whole, for clients that
 	// mangle chunks.
 	JoinArtifacts bool `json:"join_artifacts,omitempty"`
@@ -35,9 +46,27 @@ type Principal struct {
 // Has reports whether p carries the role.
 func (p Principal) Has(role Role) bool { return slices.Contains(p.Roles, role) }
 
-// Manages reports whether p may read and change what belongs to owner.
+// Acts reports whether p may send tasks and add agents, which is so unless its
+// only roles are approver and auditor.
+func (p Principal) Acts() bool {
+	oversees := p.Has(RoleApprover) || p.Has(RoleAuditor)
+	return p.Name != "" && (!oversees || p.Has(RoleCaller) || p.Has(RoleAgent) || p.Has(RoleAdmin))
+}
+
+// ReadsAll reports whether p may read what belongs to anyone.
+func (p Principal) ReadsAll() bool {
+	return p.Name != "" && (p.Has(RoleAdmin) || p.Has(RoleAuditor))
+}
+
+// Reads reports whether p may read what belongs to owner.
+func (p Principal) Reads(owner string) bool {
+	return p.Name != "" && p.Name == owner || p.ReadsAll()
+}
+
+// Manages reports whether p may change what belongs to owner, and read its
+// credentials.
 func (p Principal) Manages(owner string) bool {
-	return p.Name != "" && (p.Name == owner || p.Has(RoleAdmin))
+	return p.Acts() && (p.Name == owner || p.Has(RoleAdmin))
 }
 
 // Require returns an error unless p carries the role. The error says that p

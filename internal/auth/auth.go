@@ -19,7 +19,7 @@ const UserTokenHeader = "Baton-User-Token"
 // rememberFor is how long a key that another hub revoked can still work here.
 const rememberFor = 5 * time.Second
 
-var anonymous = handoff.Principal{Name: "anonymous", Roles: []handoff.Role{handoff.RoleCaller}}
+var anonymous = handoff.Principal{Name: "anonymous", Roles: []handoff.Role{handoff.RoleCaller}, Tier: handoff.DefaultTier}
 
 // Authenticator knows the keys. Every door asks it who is calling.
 type Authenticator struct {

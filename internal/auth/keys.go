@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -21,13 +22,14 @@ import (
 )
 
 // Admin is the principal of the first key, and of a program that embeds the hub.
-var Admin = handoff.Principal{Name: "admin", Roles: []handoff.Role{handoff.RoleAdmin}}
+var Admin = handoff.Principal{Name: "admin", Roles: []handoff.Role{handoff.RoleAdmin}, Tier: handoff.DefaultTier}
 
 const minSecretLength = 16
 
 var (
 	validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,99}$`)
-	roles     = []handoff.Role{handoff.RoleAdmin, handoff.RoleCaller, handoff.RoleAgent}
+	roles     = []handoff.Role{handoff.RoleAdmin, handoff.RoleCaller, handoff.RoleAgent, handoff.RoleApprover, handoff.RoleAuditor}
+	validTier = regexp.MustCompile(`^GT-[0-5]$`)
 )
 
 // KeyRequest describes a key to create.
@@ -36,6 +38,8 @@ type KeyRequest struct {
 	Name string `json:"name"`
 	// Roles is "caller" alone if unset.
 	Roles []handoff.Role `json:"roles,omitempty"`
+	// Tier runs from "GT-0" to "GT-5", and is "GT-2" if unset.
+	Tier string `json:"tier,omitempty"`
 	// Expires is never if unset.
 	Expires       time.Time `json:"expires,omitzero"`
 	JoinArtifacts bool      `json:"join_artifacts,omitempty"`
@@ -65,10 +69,13 @@ func (a *Authenticator) CreateKey(ctx context.Context, who handoff.Principal, re
 			return NewKey{}, handoff.Errorf(handoff.Invalid, "there is no role %.40q: choose among %v", role, roles)
 		}
 	}
+	if req.Tier = strings.ToUpper(cmp.Or(req.Tier, handoff.DefaultTier)); !validTier.MatchString(req.Tier) {
+		return NewKey{}, handoff.Errorf(handoff.Invalid, "there is no tier %.40q: choose from GT-0 to GT-5", req.Tier)
+	}
 	if !req.Expires.IsZero() && req.Expires.Before(time.Now()) {
 		return NewKey{}, handoff.Errorf(handoff.Invalid, "the key would have expired already: give a time in the future")
 	}
-	p := handoff.Principal{Name: req.Name, Roles: req.Roles, JoinArtifacts: req.JoinArtifacts, ResumeWaiting: req.ResumeWaiting}
+	p := handoff.Principal{Name: req.Name, Roles: req.Roles, Tier: req.Tier, JoinArtifacts: req.JoinArtifacts, ResumeWaiting: req.ResumeWaiting}
 	return a.addKey(ctx, who, newSecret(), store.Key{Principal: p, Expires: req.Expires.UTC()})
 }
 

@@ -47,7 +47,8 @@ func (a *app) keysCreateCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringSliceVar(&roles, "role", nil, "a `ROLE`: caller (the default), agent or admin; repeatable")
+	cmd.Flags().StringSliceVar(&roles, "role", nil, "a `ROLE`: caller (the default), agent, approver, auditor or admin; repeatable")
+	cmd.Flags().StringVar(&req.Tier, "tier", "", "the governance `TIER` that policy sees, GT-0 to GT-5 (default GT-2)")
 	cmd.Flags().Var(&lifetime, "expires", "how long it works, such as 90d")
 	cmd.Flags().BoolVar(&req.JoinArtifacts, "join-artifacts", false, "give this A2A client each artifact whole, not in chunks")
 	cmd.Flags().BoolVar(&req.ResumeWaiting, "resume-waiting", false, "treat a message with only a context id as the reply to its one waiting task")

@@ -93,6 +93,9 @@ func intake(who handoff.Principal, spec Spec) (record, error) {
 	if who.Name == "" {
 		return record{}, handoff.Errorf(handoff.Unauthenticated, "adding an agent needs a key")
 	}
+	if !who.Acts() {
+		return record{}, who.Require(handoff.RoleCaller, "add agents")
+	}
 	admin := who.Has(handoff.RoleAdmin)
 	if spec.Visibility == "" {
 		if spec.Visibility = private; admin {

@@ -128,7 +128,7 @@ func (s *Store) Entries(ctx context.Context, who handoff.Principal, tasks []stri
 			if err != nil {
 				return failure("read", err)
 			}
-			if who.Manages(entry.Caller) {
+			if who.Reads(entry.Caller) {
 				visit(entry, payload)
 			}
 		}

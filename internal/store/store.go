@@ -22,7 +22,7 @@ import (
 )
 
 // System is the hub acting for itself, as in recovery.
-var System = handoff.Principal{Name: "baton", Roles: []handoff.Role{handoff.RoleAdmin}}
+var System = handoff.Principal{Name: "baton", Roles: []handoff.Role{handoff.RoleAdmin}, Tier: handoff.DefaultTier}
 
 // ErrStale means that someone else changed the row first. Nothing was written.
 var ErrStale = errors.New("the record was changed by someone else")

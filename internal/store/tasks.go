@@ -20,7 +20,7 @@ func taskNotFound(id string) error {
 // visible starts a query's conditions with what who may read.
 func visible(who handoff.Principal) *where {
 	w := &where{}
-	if who.Name == "" || !who.Has(handoff.RoleAdmin) {
+	if !who.ReadsAll() {
 		w.and("tasks.caller = ?", who.Name)
 	}
 	return w
@@ -42,7 +42,7 @@ func (s *Store) Task(ctx context.Context, who handoff.Principal, id string) (Tas
 
 // Payloads returns the content of t's commits after the given version, in order.
 func (s *Store) Payloads(ctx context.Context, who handoff.Principal, t Task, after int64) ([]ledger.Payload, error) {
-	if !who.Manages(t.Caller) {
+	if !who.Reads(t.Caller) {
 		return nil, taskNotFound(t.ID)
 	}
 	return records[ledger.Payload](ctx, s,

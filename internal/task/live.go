@@ -104,10 +104,26 @@ func (e *Engine) release(l *live) {
 	}
 }
 
-// open holds an up-to-date copy of one of who's tasks. The caller releases it.
+// open holds an up-to-date copy of a task that who may change. The caller
+// releases it.
 func (e *Engine) open(ctx context.Context, who handoff.Principal, id string) (*live, error) {
+	l, err := e.inspect(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
+	if v, _ := l.look(); !who.Manages(v.task.Caller) {
+		e.release(l)
+		return nil, errReadOnly
+	}
+	return l, nil
+}
+
+var errReadOnly = handoff.Errorf(handoff.Forbidden, "this key may only read that task: use its caller's key, or an admin's")
+
+// inspect is [Engine.open] for a task that who only reads.
+func (e *Engine) inspect(ctx context.Context, who handoff.Principal, id string) (*live, error) {
 	l := e.hold(id)
-	if v, _ := l.look(); v.flight != nil && who.Manages(v.task.Caller) {
+	if v, _ := l.look(); v.flight != nil && who.Reads(v.task.Caller) {
 		return l, nil
 	}
 	if err := e.refresh(ctx, who, l); err != nil {

@@ -82,6 +82,9 @@ func (e *Engine) DeletePush(ctx context.Context, who handoff.Principal, task, id
 // Pushes returns a task's webhooks.
 func (e *Engine) Pushes(ctx context.Context, who handoff.Principal, task string) ([]store.Push, error) {
 	t, err := e.cfg.Store.Task(ctx, who, task)
+	if err == nil && !who.Manages(t.Caller) {
+		return nil, errReadOnly
+	}
 	return t.Push, err
 }
 

@@ -16,7 +16,7 @@ const elsewhereEvery = 500 * time.Millisecond
 
 // Get returns one of who's tasks, with its content.
 func (e *Engine) Get(ctx context.Context, who handoff.Principal, id string) (handoff.Task, error) {
-	l, err := e.open(ctx, who, id)
+	l, err := e.inspect(ctx, who, id)
 	if err != nil {
 		return handoff.Task{}, err
 	}
@@ -54,7 +54,7 @@ type Watcher struct {
 // Watch returns a watcher that stands at the task's latest event. The caller
 // closes it.
 func (e *Engine) Watch(ctx context.Context, who handoff.Principal, id string) (*Watcher, error) {
-	l, err := e.open(ctx, who, id)
+	l, err := e.inspect(ctx, who, id)
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,9 @@ func (e *Engine) identify(ctx context.Context, who handoff.Principal, m *Message
 	if who.Name == "" {
 		return nil, handoff.Errorf(handoff.Unauthenticated, "sending a task needs a key")
 	}
+	if !who.Acts() {
+		return nil, who.Require(handoff.RoleCaller, "send tasks")
+	}
 	if err := m.Validate(); err != nil {
 		return nil, err
 	}

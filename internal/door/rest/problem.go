@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -15,6 +18,8 @@ import (
 type Problem struct {
 	huma.ErrorModel
 	Code handoff.Code `json:"code,omitempty"`
+
+	retryAfter time.Duration
 }
 
 var statuses = map[handoff.Code]int{
@@ -25,6 +30,7 @@ var statuses = map[handoff.Code]int{
 	handoff.Conflict:        http.StatusConflict,
 	handoff.WrongState:      http.StatusConflict,
 	handoff.TooLarge:        http.StatusRequestEntityTooLarge,
+	handoff.RateLimited:     http.StatusTooManyRequests,
 	handoff.Unavailable:     http.StatusServiceUnavailable,
 }
 
@@ -33,6 +39,7 @@ func (d *door) problemOf(err error) *Problem {
 	p := &Problem{ErrorModel: huma.ErrorModel{Status: http.StatusInternalServerError, Detail: "the hub failed; its log says why"}}
 	if known, ok := errors.AsType[*handoff.Error](err); ok {
 		p.Status, p.Code, p.Detail = statuses[known.Code], known.Code, known.Message
+		p.retryAfter = known.RetryAfter
 	} else if !errors.Is(err, context.Canceled) {
 		d.Log.Error("a request failed", "error", err)
 	}
@@ -43,6 +50,9 @@ func (d *door) problemOf(err error) *Problem {
 func (p *Problem) write(w http.ResponseWriter) {
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if p.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(p.retryAfter.Seconds()))))
 	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)
