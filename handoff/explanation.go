@@ -90,6 +90,13 @@ func (x Explanation) lastAttemptGives(reason string) bool {
 	return n > 0 && x.Attempts[n-1].Reason != "" && strings.Contains(reason, x.Attempts[n-1].Reason)
 }
 
+// String renders the decision as it appears in an [Explanation].
+func (d Decision) String() string {
+	var p page
+	d.write(&p)
+	return strings.TrimSuffix(string(p.text), "\n")
+}
+
 func (d Decision) write(p *page) {
 	if d.Verdict == Routed {
 		p.wrap("chose", 1, d.Summary())

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/baton/baton"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/encoder"
+	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/labels"
+	"github.com/baton/baton/internal/model"
+	"github.com/baton/baton/internal/routing"
+	"github.com/baton/baton/route"
+)
+
+// offlineFlags describe agents for a command to work on with no hub.
+type offlineFlags struct {
+	agents                   []string
+	config, encoder          string
+	train, traffic           string
+	precision, minConfidence float64
+}
+
+func (f *offlineFlags) agentFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.agents, "agents", nil, "with no hub: an agent's `URL`, a card file, a JSON Lines file of cards or a folder; repeatable")
+	flags.StringVar(&f.config, "config", "", "with no hub: take agents, boundaries, encoder and thresholds from this `FILE`")
+}
+
+func (f *offlineFlags) encoderFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&f.encoder, "encoder", "", "the sentence model: a Hugging Face `NAME`, a folder, or \"lexical\" for none")
+}
+
+func (f *offlineFlags) routingFlags(flags *pflag.FlagSet) {
+	f.agentFlags(flags)
+	f.encoderFlag(flags)
+	flags.StringVar(&f.train, "train", "", "first learn from the labels in this `FILE`")
+	flags.StringVar(&f.traffic, "traffic", "", "first learn from the unlabelled tasks in this `FILE`")
+	flags.Float64Var(&f.minConfidence, "min-confidence", 0, "abstain below this `CONFIDENCE` (default 0.5)")
+}
+
+// given reports whether the command is to run with no hub. If it is not, the
+// named flags would be ignored, so they are refused.
+func (f *offlineFlags) given(cmd *cobra.Command, onlyOffline ...string) (bool, error) {
+	if len(f.agents) > 0 || f.config != "" {
+		return true, nil
+	}
+	for _, name := range onlyOffline {
+		if cmd.Flags().Changed(name) {
+			return false, usagef("--%s needs --agents or --config: a running hub has its own settings", name)
+		}
+	}
+	return false, nil
+}
+
+// offline is a fleet built in memory, and the settings to route it by.
+type offline struct {
+	agents     *fleet.Snapshot
+	encoder    encoder.Encoder
+	degraded   string
+	thresholds handoff.Thresholds
+}
+
+func (a *app) openOffline(ctx context.Context, f offlineFlags) (*offline, error) {
+	cfg, err := serveFlags{config: f.config, agents: f.agents, encoder: f.encoder}.load()
+	if err != nil {
+		return nil, err
+	}
+	if len(cfg.Agents) == 0 {
+		return nil, errors.New(f.config + " lists no agents: add some there, or give --agents")
+	}
+	o := &offline{thresholds: cfg.Routing}
+	if f.precision != 0 || f.minConfidence != 0 {
+		o.thresholds.Precision, o.thresholds.MinConfidence = f.precision, f.minConfidence
+	}
+	if err := o.thresholds.Validate(); err != nil {
+		return nil, usageError{err}
+	}
+	o.agents, err = fleet.Sketch(ctx, auth.Admin, cfg.Agents, func() (encoder.Encoder, error) {
+		return o.openEncoder(ctx, a, cfg.Encoder)
+	}, a.stages())
+	if err != nil || f.train == "" && f.traffic == "" {
+		return o, err
+	}
+	return o, a.teach(ctx, o, f)
+}
+
+func (o *offline) openEncoder(ctx context.Context, a *app, choice baton.EncoderConfig) (_ encoder.Encoder, err error) {
+	choice.Progress = a.downloadProgress()
+	o.encoder, err = choice.Open(ctx, func(cause error) {
+		o.degraded = model.Degraded
+		a.note("WARNING: %s (%v)", model.Degraded, cause)
+	})
+	return o.encoder, err
+}
+
+func (a *app) teach(ctx context.Context, o *offline, f offlineFlags) (err error) {
+	var m route.Material
+	if f.train != "" {
+		if m.Labels, err = a.readLabels(f.train, o.agents.Index.LabelChecker()); err != nil {
+			return err
+		}
+	}
+	if f.traffic != "" {
+		tasks, err := a.readTasks(f.traffic)
+		if err != nil {
+			return err
+		}
+		for _, task := range tasks {
+			m.Traffic = append(m.Traffic, route.Traffic{Task: task})
+		}
+	}
+	lessons, _, err := routing.Learn(ctx, o.encoder, o.agents.Index, m, route.Thresholds(o.thresholds), a.stages())
+	if err != nil {
+		return err
+	}
+	o.agents.Index = o.agents.Index.Taught(lessons)
+	return nil
+}
+
+// stages is progress for the long calls of package routing.
+func (a *app) stages() routing.Progress {
+	bar := a.progress()
+	return func(stage string, done, total int) { bar(stage, int64(done), int64(total)) }
+}
+
+func (a *app) readLabels(path string, check func(route.Label) error) ([]route.Label, error) {
+	return readInput(a, path, func(name string, r io.Reader) ([]route.Label, error) { return labels.Read(name, r, check) })
+}
+
+func (a *app) readTasks(path string) ([]string, error) { return readInput(a, path, labels.Tasks) }
+
+// readInput reads a file or, for "-", standard input.
+func readInput[T any](a *app, path string, read func(string, io.Reader) ([]T, error)) ([]T, error) {
+	if path == "-" {
+		return read("standard input", a.in)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return read(path, file)
+}

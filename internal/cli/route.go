@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/decide"
+	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/internal/routing"
+)
+
+// routed is a line of `baton route --json`.
+type routed struct {
+	Agent   *string         `json:"agent"`
+	Skill   *string         `json:"skill"`
+	Verdict handoff.Verdict `json:"verdict"`
+	Reason  string          `json:"reason,omitempty"`
+	// Degraded says why no model was used although one was wanted.
+	Degraded string `json:"degraded,omitempty"`
+	handoff.Ranking
+}
+
+func routedOf(d handoff.Decision) routed {
+	r := routed{Verdict: d.Verdict, Reason: d.Reason, Degraded: d.Seen.Degraded, Ranking: d.Ranking}
+	if d.Verdict == handoff.Routed {
+		r.Agent, r.Skill, r.Confidence = &d.Agent, &d.Skill, d.Confidence
+	}
+	// Scripts get lists, never null.
+	r.Candidates, r.Flags = append([]handoff.Candidate{}, r.Candidates...), append([]handoff.Flag{}, r.Flags...)
+	return r
+}
+
+func (a *app) routeCommand() *cobra.Command {
+	var f offlineFlags
+	var file string
+	var tags []string
+	cmd := &cobra.Command{
+		Use:   "route (TASK | --tasks FILE)",
+		Short: "Say where a task would go, and send nothing",
+		Long: `Say where a task would go, and why. Nothing is sent or recorded. With --agents or
+--config no hub is needed; otherwise the running hub is asked.
+
+With --json there is a line for each task, in order. Its agent and skill are null
+if nothing should take the task, which is no error. "-" is standard input.`,
+		Example: `  baton route --agents ./cards "Convert 20 miles to kilometres"
+  baton route --config baton.yaml --tasks tasks.csv --json`,
+		RunE: func(cmd *cobra.Command, words []string) error {
+			local, err := f.given(cmd, "encoder", "train", "traffic", "precision", "min-confidence")
+			if err != nil {
+				return err
+			}
+			tasks, err := a.tasksToRoute(words, file)
+			if err != nil {
+				return err
+			}
+			show := func(task string, d handoff.Decision) error {
+				return a.show(routedOf(d), func() { a.sayRouted(task, d, file == "") })
+			}
+			if local {
+				return a.routeOffline(cmd.Context(), f, tasks, tags, show)
+			}
+			return a.routeByHub(cmd.Context(), tasks, tags, show)
+		},
+	}
+	flags := cmd.Flags()
+	f.routingFlags(flags)
+	flags.Float64Var(&f.precision, "precision", 0, "abstain as often as it takes for this `SHARE` of routed tasks to be right")
+	flags.StringVar(&file, "tasks", "", "route each task in this JSON Lines or CSV `FILE`")
+	flags.StringSliceVar(&tags, "tag", nil, "a `TAG` that raises the skills that have it; repeatable")
+	cmd.MarkFlagsMutuallyExclusive("precision", "min-confidence")
+	return cmd
+}
+
+func (a *app) tasksToRoute(words []string, file string) ([]string, error) {
+	switch task := strings.Join(words, " "); {
+	case (len(words) == 0) == (file == ""):
+		return nil, usagef("give either a TASK or --tasks FILE")
+	case file != "":
+		return a.readTasks(file)
+	case task == "-":
+		text, err := readText("standard input", a.in)
+		return []string{string(text)}, err
+	default:
+		return []string{task}, nil
+	}
+}
+
+func (a *app) routeOffline(ctx context.Context, f offlineFlags, tasks, tags []string, show func(string, handoff.Decision) error) error {
+	o, err := a.openOffline(ctx, f)
+	if err != nil {
+		return err
+	}
+	query := o.agents.Query(auth.Admin, handoff.Handoff{Tags: tags}, nil, o.thresholds)
+	return routing.Rank(ctx, o.encoder, o.agents.Index, tasks, query, a.stagesBesideOutput(), func(task string, r handoff.Ranking) error {
+		return show(task, decide.Choose(decide.Case{
+			Handoff: handoff.Handoff{Task: task, Tags: tags}, Basis: handoff.Ranked, Ranking: r,
+			Seen: handoff.Seen{Degraded: o.degraded}, Agents: o.agents.Declared,
+		}))
+	})
+}
+
+func (a *app) routeByHub(ctx context.Context, tasks, tags []string, show func(string, handoff.Decision) error) error {
+	progress, warned := a.stagesBesideOutput(), false
+	for i, task := range tasks {
+		// The hub refuses an empty task, but a file's rows must keep their places.
+		d := handoff.Decision{Verdict: handoff.Abstained, Reason: "the task is empty"}
+		if strings.TrimSpace(task) != "" {
+			var err error
+			if d, err = call[handoff.Decision](ctx, "POST /route", handoff.Handoff{Task: task, Tags: tags}); err != nil {
+				return err
+			}
+		}
+		if d.Seen.Degraded != "" && !warned {
+			warned = true
+			a.note("WARNING: %s", d.Seen.Degraded)
+		}
+		if err := show(task, d); err != nil {
+			return err
+		}
+		progress("routing", i+1, len(tasks))
+	}
+	return nil
+}
+
+// stagesBesideOutput is stages, unless the results go to a terminal, where they
+// show the progress themselves.
+func (a *app) stagesBesideOutput() routing.Progress {
+	if isTerminal(a.out) {
+		return func(string, int, int) {}
+	}
+	return a.stages()
+}
+
+func (a *app) sayRouted(task string, d handoff.Decision, whole bool) {
+	if whole {
+		a.say("%s", d)
+		return
+	}
+	where := "(" + string(d.Verdict) + ")"
+	if d.Verdict == handoff.Routed {
+		where = fmt.Sprintf("%s :: %s (%.2f)", d.Agent, d.Skill, d.Confidence)
+	}
+	a.say("%-60s -> %s", plain.Line(task, 60), plain.Line(where, 200))
+}

@@ -1,0 +1,72 @@
+package fleet
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/encoder"
+	"github.com/baton/baton/internal/netguard"
+	"github.com/baton/baton/internal/routing"
+	"github.com/baton/baton/route"
+)
+
+// Sketch returns the fleet that specs describe, with no hub and no database. Its
+// agents cannot be called. The encoder is opened only once every card is read.
+func Sketch(ctx context.Context, who handoff.Principal, specs []Spec, open func() (encoder.Encoder, error), progress routing.Progress) (*Snapshot, error) {
+	agents, err := locateAll(ctx, who, specs)
+	if err != nil {
+		return nil, err
+	}
+	enc, err := open()
+	if err != nil {
+		return nil, err
+	}
+	var texts []string
+	for _, a := range agents {
+		texts = append(texts, route.Texts(a.Card)...)
+	}
+	vectors, err := routing.Encode(ctx, enc, texts, progress)
+	if err != nil {
+		return nil, err
+	}
+	return emptySnapshot(encoderID(enc)).with(nil, agents, vectors)
+}
+
+func locateAll(ctx context.Context, who handoff.Principal, specs []Spec) ([]*Agent, error) {
+	specs, err := Expand(specs...)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{Config: Config{Guard: netguard.New(nil)}}
+	applicants := make([]applicant, len(specs))
+	group, fetching := errgroup.WithContext(ctx)
+	group.SetLimit(fetchers)
+	for i, spec := range specs {
+		group.Go(func() (err error) {
+			applicants[i], err = f.locate(fetching, who, spec)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var agents []*Agent
+	named := map[string]record{}
+	for _, a := range applicants {
+		if first, twice := named[a.Name]; twice && first.same(a.record) {
+			continue
+		} else if twice {
+			return nil, handoff.Errorf(handoff.Conflict, "two agents are named %q, from %s and from %s: change one card, or list it in a config with a `name` of its own",
+				a.Name, first.origin(), a.origin())
+		}
+		named[a.Name] = a.record
+		agent, err := newAgent(a.record)
+		if err != nil {
+			return nil, err
+		}
+		agents = append(agents, agent)
+	}
+	return agents, nil
+}
