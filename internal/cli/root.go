@@ -106,6 +106,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 	)
 	group("Send work",
 		a.runCommand(),
+		a.searchCommand(),
 		a.routeCommand(),
 		a.tasksCommand(),
 	)

@@ -55,6 +55,7 @@ func Mount(mux *http.ServeMux, hub Hub) {
 	d.api.UseMiddleware(d.identify)
 	d.taskRoutes()
 	d.agentRoutes()
+	d.searchRoutes()
 	d.ledgerRoutes()
 	d.keyRoutes()
 }
