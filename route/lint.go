@@ -36,7 +36,7 @@ type Finding struct {
 }
 
 // Two skills overlap if one, read as a task, is this close to the other.
-const overlapMeaning, overlapWords = 0.8, 0.6
+const overlapMeaning, overlapWords = 0.75, 0.6
 
 // Lint finds the skills whose cards will route badly, ordered by agent and skill.
 // Replicas and rivals are not overlaps. It ignores lessons, and ranks every
@@ -117,7 +117,7 @@ func (s *skill) thinness() []Finding {
 	const describe = `Write a sentence that names the action, what it acts on and the result, such as "Converts CSV files to Excel workbooks".`
 	if s.description == 0 {
 		add(Vague, "has no description", describe)
-	} else if len(specific(s.topic)) < fewestWords {
+	} else if len(specific(s.topic)) < fewestWords && len(s.examples) <= fewestExamples {
 		add(Vague, fmt.Sprintf("%.80q has fewer than %d words that set it apart", s.heading, fewestWords), describe)
 	}
 	if n := len(s.examples); n < fewestExamples {

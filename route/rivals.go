@@ -36,9 +36,11 @@ func wordingOf(agent string, s card.Skill) wording {
 }
 
 func hashWords(words []lexical.Word) uint64 {
-	stems := make([]string, len(words))
-	for i, w := range words {
-		stems[i] = w.Stem
+	stems := make([]string, 0, len(words))
+	for _, w := range words {
+		if w.Stem != "the" && w.Stem != "an" && w.Stem != "a" {
+			stems = append(stems, w.Stem)
+		}
 	}
 	return hashOf(stems...)
 }

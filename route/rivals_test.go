@@ -54,6 +54,13 @@ func TestReplicaThatRenamedItsSkillIsStillARival(t *testing.T) {
 	}
 }
 
+func TestRivalsMayDifferInArticlesAndEndings(t *testing.T) {
+	ix := wordsOnly.index(t, renamed(agent("pay", "Handles refunds"), "a"), renamed(agent("Pay", "Handle a refund."), "b"))
+	if r := ix.Rank(route.Query{Text: "refunds"}); r.Abstain || r.Candidates[1].RivalOf == "" {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestSkillsThatDifferInOneWordAreNotRivals(t *testing.T) {
 	const long = "Deploys a container image, runs its migrations, checks its health and reports the outcome for the cluster in "
 	eachEncoder(t, func(t *testing.T, e toy) {
