@@ -59,7 +59,7 @@ const (
 	kernelMeaning = 0.8
 	ridgePenalty  = 0.3
 	// labelGain and trafficGain turn a lead in learned merit into one in score.
-	labelGain, trafficGain = 0.55, 0.85
+	labelGain, trafficGain = 0.7, 0.85
 	// establishedLabels are always enough for a skill to compete by its labels.
 	establishedLabels = 8
 	// From the similarity recallFrom, a task counts as a rewording of a label,
