@@ -25,7 +25,7 @@ func (a *app) ledgerExportCommand() *cobra.Command {
 		Example: "  baton ledger export > ledger.jsonl\n  baton report --ledger ledger.jsonl",
 		Args:    takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.export(cmd.Context(), fmt.Sprintf("GET /ledger?after=%d&follow=%t&payloads=%t", after, follow, !noPayloads), follow)
+			return a.export(cmd.Context(), fmt.Sprintf("GET /ledger?after=%d&follow=%t&no_payloads=%t", after, follow, noPayloads), follow)
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on with new entries, until interrupted")

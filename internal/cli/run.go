@@ -70,7 +70,7 @@ func (a *app) send(ctx context.Context, to string, s sending, words []string) er
 		return err
 	}
 	for {
-		t, err := call[handoff.Task](ctx, to+"?wait=false", h)
+		t, err := call[handoff.Task](ctx, to+"?detach=true", h)
 		if err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 )
 
 type exporting struct {
-	After    int64 `query:"after" minimum:"0" doc:"Start after this position"`
-	Follow   bool  `query:"follow" doc:"Go on with new entries"`
-	Payloads bool  `query:"payloads" default:"true" doc:"Include what callers sent"`
+	After      int64 `query:"after" minimum:"0" doc:"Start after this position"`
+	Follow     bool  `query:"follow" doc:"Go on with new entries"`
+	NoPayloads bool  `query:"no_payloads" doc:"Leave out what callers sent"`
 }
 
 func (d *door) ledgerRoutes() {
@@ -37,7 +37,7 @@ func (d *door) ledgerRoutes() {
 
 func (d *door) export(ctx context.Context, who handoff.Principal, in *exporting, out *streamWriter) error {
 	var lines bytes.Buffer
-	return d.Audit.Export(ctx, who, audit.Export{After: in.After, Follow: in.Follow, NoPayloads: !in.Payloads}, func(page []ledger.Record) error {
+	return d.Audit.Export(ctx, who, audit.Export{After: in.After, Follow: in.Follow, NoPayloads: in.NoPayloads}, func(page []ledger.Record) error {
 		lines.Reset()
 		for _, record := range page {
 			if err := json.NewEncoder(&lines).Encode(record); err != nil {

@@ -51,8 +51,8 @@ func (f TaskFilter) filter() store.Filter {
 
 // Sending is the input of the routes that take a handoff.
 type Sending struct {
-	Wait bool `query:"wait" default:"true" doc:"Answer when the task ends or waits for someone, not as soon as it is recorded"`
-	Body handoff.Handoff
+	Detach bool `query:"detach" doc:"Answer as soon as the task is recorded, not when it ends or waits for someone"`
+	Body   handoff.Handoff
 }
 
 func (d *door) taskRoutes() {
@@ -102,7 +102,7 @@ func (d *door) send(ctx context.Context, who handoff.Principal, in Sending, repl
 		return handoff.Task{}, err
 	}
 	defer w.Close()
-	if in.Wait {
+	if !in.Detach {
 		return w.Wait(ctx)
 	}
 	return w.Now(), nil
