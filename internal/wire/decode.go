@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ var (
 	errEmptyResult = errors.New("no task, message or update in the result")
 	errNoMessage   = errors.New("message is missing")
 )
+
+// roles has each role's name in each dialect, and its number in protobuf.
+var roles = []string{"role_user", "user", "1", "role_agent", "agent", "2"}
 
 // DecodeResult reads a reply or stream event that has no JSON-RPC envelope. If
 // data reports an error instead, that is returned as an [*Error].
@@ -43,6 +47,9 @@ func DecodeSend(d Dialect, data []byte) (Send, error) {
 	if m == nil {
 		return Send{}, errNoMessage
 	}
+	if !slices.Contains(roles, strings.ToLower(string(m.Role))) {
+		return Send{}, fmt.Errorf("message.role is %.40q: give ROLE_USER, or in 0.3 user", m.Role)
+	}
 	r := reader{dialect: d}
 	c := in.Configuration
 	s := Send{
@@ -63,17 +70,6 @@ func DecodeSend(d Dialect, data []byte) (Send, error) {
 		return Send{}, errors.New(r.faults[0])
 	}
 	return s, r.err
-}
-
-// DecodeQuery reads the parameters of a get, a cancel or a subscription.
-func DecodeQuery(data []byte) (Query, error) {
-	var in struct {
-		Query
-		Name string `json:"name"`
-	}
-	err := unmarshal(data, &in)
-	in.ID = cmp.Or(in.ID, strings.TrimPrefix(in.Name, "tasks/"))
-	return in.Query, err
 }
 
 // reader turns decoded JSON into handoff values.

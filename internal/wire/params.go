@@ -56,7 +56,7 @@ func (in pushJSON) push() Push {
 
 // paramsJSON takes numbers and booleans as strings too, as a URL's query has them.
 type paramsJSON struct {
-	Flat   pushJSON  `json:",inline"`
+	pushJSON
 	Nested *pushJSON `json:"pushNotificationConfig"`
 	PushID string    `json:"pushNotificationConfigId"`
 
@@ -87,13 +87,13 @@ func DecodeParams(data []byte) (Params, error) {
 			return Params{}, err
 		}
 	}
-	p := Params{IDs: IDs{in.TaskID, in.ContextID}, Tenant: in.Tenant, Push: in.Flat.push(), PageToken: in.PageToken}
+	p := Params{IDs: IDs{in.TaskID, in.ContextID}, Tenant: in.Tenant, Push: in.push(), PageToken: in.PageToken}
 	switch {
 	case in.Nested != nil:
 		p.Push = in.Nested.push()
-	case in.TaskID == "" && in.Flat.URL == "":
+	case in.TaskID == "" && in.URL == "":
 		// With no taskId beside it, id is the task's.
-		p.Task, p.Push.ID = in.Flat.ID, in.PushID
+		p.Task, p.Push.ID = in.ID, in.PushID
 	}
 	var errs [5]error
 	p.HistoryLength, errs[0] = optionalNumber("historyLength", in.HistoryLength)

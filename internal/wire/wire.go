@@ -92,9 +92,9 @@ type Send struct {
 
 // Query is the parameters of getting, canceling or subscribing to a task.
 type Query struct {
-	ID            string `json:"id"`
-	Tenant        string `json:"tenant"`
-	HistoryLength *int   `json:"historyLength"`
+	ID            string
+	Tenant        string
+	HistoryLength *int
 }
 
 // Method is an A2A operation.

@@ -122,7 +122,11 @@ func TestRequestsSurviveEveryDialect(t *testing.T) {
 			t.Errorf("got the method %s and id %s", req.Method, req.ID)
 		}
 		same(t, want, must(wire.DecodeSend(d, req.Params)))
-		same(t, query, must(wire.DecodeQuery(wire.AppendQuery(nil, d, query))))
+		if asked := wire.AppendQuery(nil, d, query); d == wire.V03REST || d == wire.V03GRPC {
+			same(t, `{"name":"tasks/t","historyLength":2}`, string(asked))
+		} else {
+			same(t, wire.Params{IDs: wire.IDs{Task: "t"}, HistoryLength: new(2)}, must(wire.DecodeParams(asked)))
+		}
 	}
 }
 
@@ -155,12 +159,12 @@ func TestLooseSpellingsReadTheSame(t *testing.T) {
 
 func TestBadInputNamesItsFault(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"message":`:                           "not JSON at byte 11",
-		`{}`:                                    "message is missing",
-		`{"message":{"parts":"hi"}}`:            "/message/parts",
-		`{"message":{"parts":[{"text":1}]}}`:    "/message/parts/0/text",
-		`{"message":{"parts":[{"video":"x"}]}}`: "no text, data or file",
-		`{"message":{"parts":[{"raw":"!"}]}}`:   "not base64",
+		`{"message":`:                        "not JSON at byte 11",
+		`{}`:                                 "message is missing",
+		`{"message":{"parts":"hi"}}`:         "/message/parts",
+		`{"message":{"parts":[{"text":1}]}}`: "/message/parts/0/text",
+		`{"message":{"role":"user","parts":[{"video":"x"}]}}`:              "no text, data or file",
+		`{"message":{"role":"user","parts":[{"raw":"!"}]}}`:                "not base64",
 		`{"message":{"parts":[` + strings.Repeat("{},", 250_000) + `{}]}}`: "limit of 250000",
 		strings.Repeat(`{"message":`, 20_000):                              "depth",
 	} {

@@ -70,39 +70,51 @@ func (d *door) configurePush(ctx context.Context, c *call, out replier) error {
 // notify tells a webhook of an event. In 1.0 it is sent the event. In 0.3 it is
 // sent the task at each status, with its content whenever it comes to rest.
 func (d *door) notify(ctx context.Context, p store.Push, t handoff.Task, e handoff.Event) error {
-	old := p.Protocol == wire.V03.Version()
-	if old && e.Artifact != nil {
-		return nil
-	}
 	if e.State.Settled() {
 		w, err := d.Tasks.Watch(ctx, handoff.Principal{Name: t.Caller}, t.ID)
 		if err != nil {
 			return err
 		}
-		defer w.Close()
 		w.Rewind(e.Seq)
-		if t = w.Here(); repeatsAnswer(t) {
-			e.Message = nil
-		}
-	} else if old {
+		t = w.Here()
+		w.Close()
+	}
+	switch old := p.Protocol == wire.V03.Version(); {
+	case old && e.Artifact != nil:
+		return nil
+	case old && e.State.Settled():
+		return d.post(ctx, p, wire.V03, snapshotOf(t))
+	case old:
 		t.State, t.Status, t.Updated, t.Code, t.Gap = e.State, e.Message, e.Time, "", e.Gap
+		return d.post(ctx, p, wire.V03, snapshotOf(t))
+	case e.State.Settled():
+		return d.post(ctx, p, wire.V1, resting(t, e)...)
+	default:
+		return d.post(ctx, p, wire.V1, update(t, e))
 	}
+}
 
-	dialect, mediaType, shown := wire.V1, a2aJSONType, update(t, e)
-	if old {
-		dialect, mediaType, shown = wire.V03, jsonType, snapshotOf(t)
+func (d *door) post(ctx context.Context, p store.Push, dialect wire.Dialect, results ...wire.Result) error {
+	header := http.Header{"Content-Type": {jsonType}, "A2a-Version": {dialect.Version()}}
+	if dialect == wire.V1 {
+		header.Set("Content-Type", a2aJSONType)
 	}
-	body, err := wire.AppendResult(nil, dialect, shown)
-	if err != nil {
-		return fmt.Errorf("%w: %w", outbox.ErrUnwanted, err)
-	}
-	header := http.Header{"Content-Type": {mediaType}, "A2a-Version": {dialect.Version()}}
 	if p.Token != "" {
 		// The official SDKs look for the token under one name or the other.
-		header["A2a-Notification-Token"], header["X-A2a-Notification-Token"] = []string{p.Token}, []string{p.Token}
+		header.Set("A2a-Notification-Token", p.Token)
+		header.Set("X-A2a-Notification-Token", p.Token)
 	}
 	if p.Credentials != "" {
 		header.Set("Authorization", p.Scheme+" "+p.Credentials)
 	}
-	return outbox.Post(ctx, d.webhooks, p.URL, header, body)
+	for _, r := range results {
+		body, err := wire.AppendResult(nil, dialect, r)
+		if err != nil {
+			return fmt.Errorf("%w: %w", outbox.ErrUnwanted, err)
+		}
+		if err := outbox.Post(ctx, d.webhooks, p.URL, header, body); err != nil {
+			return err
+		}
+	}
+	return nil
 }

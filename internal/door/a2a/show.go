@@ -33,12 +33,16 @@ func notesOn(t handoff.Task) notes {
 	}
 }
 
-// withNote returns a copy of m, which other readers share, with the hub's note.
 func withNote(m handoff.Metadata, note any) handoff.Metadata {
-	noted := make(handoff.Metadata, len(m)+1)
-	maps.Copy(noted, m)
-	noted[handoff.Extension] = note
-	return noted
+	return merged(m, handoff.Metadata{handoff.Extension: note})
+}
+
+// merged changes neither of its maps, which other readers share.
+func merged(under, over handoff.Metadata) handoff.Metadata {
+	both := make(handoff.Metadata, len(under)+len(over))
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
 }
 
 func idsOf(t handoff.Task) wire.IDs { return wire.IDs{Task: t.ID, Context: t.Session} }
@@ -46,37 +50,60 @@ func idsOf(t handoff.Task) wire.IDs { return wire.IDs{Task: t.ID, Context: t.Ses
 // snapshot returns t as c's caller is shown it.
 func (c *call) snapshot(t handoff.Task) wire.Result {
 	shown := snapshotOf(t)
+	task := shown.Snapshot
 	if n := c.historyLength(); n != nil {
-		shown.Snapshot.History = slices.Clone(t.History[max(0, len(t.History)-*n):])
+		task.History = slices.Clone(task.History[max(0, len(task.History)-*n):])
 	}
 	if c.who.JoinArtifacts {
-		shown.Snapshot.Artifacts = joined(t.Artifacts)
+		task.Artifacts = joined(task.Artifacts)
 	}
 	return shown
 }
 
 func snapshotOf(t handoff.Task) wire.Result {
-	shown := &wire.Task{
+	if answer, moves := movedAnswer(t); moves {
+		if answer != nil {
+			t.Artifacts = []handoff.Artifact{*answer}
+		} else {
+			t.Metadata = merged(t.Status.Metadata, t.Metadata)
+		}
+		t.Status, t.History = nil, t.History[:len(t.History)-1]
+	}
+	return wire.Result{IDs: idsOf(t), Snapshot: &wire.Task{
 		State: t.State, Message: t.Status, Time: t.Updated, Artifacts: t.Artifacts, History: t.History,
 		Metadata: withNote(t.Metadata, notesOn(t)),
-	}
-	if repeatsAnswer(t) {
-		shown.Message = nil
-	}
-	return wire.Result{IDs: idsOf(t), Snapshot: shown}
+	}}
 }
 
-// repeatsAnswer reports whether a completed task's last message says only what
-// its artifacts do. Clients that are shown both join them.
-func repeatsAnswer(t handoff.Task) bool {
-	if t.State != handoff.Completed || t.Status == nil || len(t.Status.Metadata) > 0 || len(t.Artifacts) == 0 {
-		return false
+// resting returns the updates that show e, the status in which t has come to rest.
+func resting(t handoff.Task, e handoff.Event) (updates []wire.Result) {
+	if answer, moves := movedAnswer(t); moves {
+		if answer != nil {
+			updates = append(updates, update(t, handoff.Event{Artifact: answer, LastChunk: true}))
+		} else {
+			e.Metadata = merged(t.Status.Metadata, e.Metadata)
+		}
+		e.Message = nil
 	}
-	said := strings.TrimSpace(t.Status.Text())
-	if said == "" || slices.ContainsFunc(t.Status.Parts, func(p handoff.Part) bool { return !p.IsText() }) {
-		return false
+	return append(updates, update(t, e))
+}
+
+// movedAnswer reports whether a completed task's last message is its answer, which
+// belongs in the artifacts and nowhere else: some clients read nothing but those,
+// and others join them to the message. The artifact is nil if t already has it.
+func movedAnswer(t handoff.Task) (answer *handoff.Artifact, moves bool) {
+	m := t.Status
+	if t.State != handoff.Completed || m == nil || len(m.Parts) == 0 {
+		return nil, false
 	}
-	return slices.ContainsFunc(t.Artifacts, func(a handoff.Artifact) bool { return strings.TrimSpace(a.Text()) == said })
+	if len(t.Artifacts) == 0 {
+		return &handoff.Artifact{ID: "answer", Parts: m.Parts, Metadata: m.Metadata, Extensions: m.Extensions}, true
+	}
+	if slices.ContainsFunc(m.Parts, func(p handoff.Part) bool { return !p.IsText() }) {
+		return nil, false
+	}
+	said := strings.TrimSpace(handoff.Artifact{Parts: m.Parts}.Text())
+	return nil, slices.ContainsFunc(t.Artifacts, func(a handoff.Artifact) bool { return strings.TrimSpace(a.Text()) == said })
 }
 
 // update returns one of t's events as a caller is shown it.

@@ -153,12 +153,13 @@ func (s *stream) settle(e handoff.Event) error {
 		}
 		clear(s.held)
 	}
-	if repeatsAnswer(t) {
-		e.Message = nil
+	for _, shown := range resting(t, e) {
+		shown.Final = s.over(shown.Event.State)
+		if err := s.emit(shown.Event.Seq, shown); err != nil {
+			return err
+		}
 	}
-	shown := update(t, e)
-	shown.Final = s.over(e.State)
-	return s.emit(e.Seq, shown)
+	return nil
 }
 
 func (s *stream) emit(id int, r wire.Result) error {
