@@ -30,6 +30,12 @@ type Config struct {
 	Data string `yaml:"data"`
 	// Database is a PostgreSQL URL to use in place of SQLite.
 	Database string `yaml:"database"`
+	// LedgerKey is the file of the key that signs the ledger, which replicas
+	// share: ledger.key in Data if unset. A missing one is made.
+	LedgerKey string `yaml:"ledger_key"`
+	// Retention is how long a task's content is kept after it ends: for ever if
+	// unset.
+	Retention Duration `yaml:"retention"`
 	// Anonymous admits requests that have no key, all as one caller.
 	Anonymous bool `yaml:"anonymous"`
 	// AllowAddresses are the private ranges, in CIDR form, that callers' webhooks
@@ -94,7 +100,7 @@ func LoadConfig(path string) (Config, error) {
 }
 
 func (c *Config) resolvePaths(folder string) {
-	paths := []*string{&c.Data}
+	paths := []*string{&c.Data, &c.LedgerKey}
 	if info, err := os.Stat(filepath.Join(folder, c.Encoder.Model)); err == nil && info.IsDir() && c.Encoder.Endpoint == "" && c.Encoder.Model != lexical {
 		paths = append(paths, &c.Encoder.Model)
 	}

@@ -68,6 +68,7 @@ func Open(ctx context.Context, cfg Config) (*Hub, error) {
 	for _, open := range []func(context.Context) error{
 		h.openStore,
 		h.openAuth,
+		h.openLedger,
 		h.openEncoder,
 		h.openFleet,
 		h.openTasks,
@@ -181,6 +182,7 @@ func (h *hub) openChores(context.Context) error {
 	for _, chore := range []func(context.Context){
 		h.fleet.Run,
 		h.outbox.Run,
+		h.keepLedger,
 	} {
 		chores.Go(func() { chore(ctx) })
 	}

@@ -20,6 +20,8 @@ type Explanation struct {
 	// Handoff is what was asked, without its files' bytes. It is nil if the
 	// payload was erased or left out of an export.
 	Handoff *Handoff `json:"handoff,omitempty"`
+	// Erased is when the task's content was erased, if it was.
+	Erased time.Time `json:"erased,omitzero"`
 	// Decision is the first decision, and Later are the replies, fallbacks and
 	// resends that followed it.
 	Decision Decision   `json:"decision"`

@@ -33,6 +33,8 @@ func (r Report) String() string {
 		if x.Handoff != nil {
 			p.wrap("asked", 1, x.Handoff.Text())
 			p.wrap("intent", 1, x.Handoff.Intent)
+		} else if !x.Erased.IsZero() {
+			p.wrap("asked", 1, "(erased)")
 		}
 		p.wrap("decided", 2, x.Decision.Summary())
 		p.list("later", 3, mapped(x.Later, Decision.Summary))

@@ -37,6 +37,8 @@ type Task struct {
 	Created  time.Time `json:"created"`
 	// Updated is the time of the latest status.
 	Updated time.Time `json:"updated"`
+	// Erased is when the task's content was erased, if it was. Text then says so.
+	Erased time.Time `json:"erased,omitzero"`
 	// Seq is the number of the latest event.
 	Seq int `json:"seq"`
 

@@ -2,26 +2,24 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/store"
 )
 
-const (
-	// maxTraced bounds a trace, which keeps the session's latest tasks.
-	maxTraced   = 1000
-	exportPage  = 32
-	followEvery = 250 * time.Millisecond
-)
+// maxTraced bounds a trace, which keeps the session's latest tasks.
+const maxTraced = 1000
 
-// Reader answers questions from the stored ledger.
-type Reader struct{ Store *store.Store }
+// Reader answers questions from the stored ledger, signs it, and erases its content.
+type Reader struct {
+	Store *store.Store
+	// Signer is nil in a hub that has no key.
+	Signer *ledger.Signer
+}
 
 // Explain returns the explanation of a task, by the hub's id or who's own.
 func (r Reader) Explain(ctx context.Context, who handoff.Principal, id string) (handoff.Explanation, error) {
@@ -91,44 +89,4 @@ func idsOf(tasks []store.Task) []string {
 		ids[i] = t.ID
 	}
 	return ids
-}
-
-// Export says what to export.
-type Export struct {
-	// After is the position to start beyond.
-	After int64
-	// Follow goes on with new entries until the context ends.
-	Follow bool
-	// NoPayloads leaves out what callers sent.
-	NoPayloads bool
-}
-
-// Export passes the ledger's records to write, a page at a time and in order.
-func (r Reader) Export(ctx context.Context, who handoff.Principal, x Export, write func([]ledger.Record) error) error {
-	if err := who.Require(handoff.RoleAdmin, "export the ledger"); err != nil {
-		return err
-	}
-	if err := r.Store.Sequence(ctx); err != nil {
-		return err
-	}
-	for {
-		page, err := r.Store.Records(ctx, who, x.After, exportPage, !x.NoPayloads)
-		if err = cmp.Or(err, write(page)); err != nil {
-			return err
-		}
-		if len(page) > 0 {
-			x.After = page[len(page)-1].Position
-		}
-		if len(page) == exportPage {
-			continue
-		}
-		if !x.Follow {
-			return nil
-		}
-		select {
-		case <-time.After(followEvery):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }

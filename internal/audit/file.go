@@ -13,8 +13,8 @@ import (
 	"github.com/baton/baton/internal/ledger"
 )
 
-// maxLine is above the longest record that the largest handoff makes.
-const maxLine = 128 << 20
+// maxLine is above the record that ends a task with the largest answer.
+const maxLine = 512 << 20
 
 // Damage counts the lines of an export that could not be read.
 type Damage struct {
@@ -27,22 +27,30 @@ type Damage struct {
 // Scan passes each record of an export to visit, skipping corrupt lines.
 func Scan(r io.Reader, visit func(ledger.Entry, *ledger.Payload)) (Damage, error) {
 	var damage Damage
+	err := eachLine(r, func(number int, line []byte) {
+		if cause := visitLine(line, visit); cause != nil {
+			if damage.Lines++; damage.Lines == 1 {
+				damage.First, damage.Cause = number, cause
+			}
+		}
+	})
+	return damage, err
+}
+
+// eachLine passes on each line that is not blank, with its number.
+func eachLine(r io.Reader, visit func(number int, line []byte)) error {
 	// Redirecting in PowerShell saves UTF-16.
 	lines := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 1<<16)
 	for number := 1; ; number++ {
 		line, err := readLine(lines)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return damage, err
+			return err
 		}
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
-			if cause := visitLine(line, visit); cause != nil {
-				if damage.Lines++; damage.Lines == 1 {
-					damage.First, damage.Cause = number, cause
-				}
-			}
+			visit(number, line)
 		}
 		if err != nil {
-			return damage, nil
+			return nil
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -99,8 +100,13 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
+	if days, ok := strings.CutSuffix(string(text), "d"); ok {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		parsed = time.Duration(n) * 24 * time.Hour
+	}
 	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a duration: write it with a unit, like 90s, 5m or 2h", text)
+		return fmt.Errorf("%q is not a duration: write it with a unit, like 90s, 5m, 2h or 30d", text)
 	}
 	*d = Duration(parsed)
 	return nil

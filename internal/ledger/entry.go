@@ -4,8 +4,6 @@
 package ledger
 
 import (
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/baton/baton/handoff"
@@ -40,6 +38,8 @@ type Entry struct {
 	Parent     string `json:"parent,omitempty"`
 	// Digest is the salted digest of the payload that came with the entry.
 	Digest string `json:"digest,omitempty"`
+	// Quotes is the salted digest of the text that [Entry.Encode] took out.
+	Quotes string `json:"quotes,omitempty"`
 
 	Decision *handoff.Decision `json:"decision,omitempty"`
 	Outcome  *Outcome          `json:"outcome,omitempty"`
@@ -70,40 +70,4 @@ type Change struct {
 // Changed returns the entry for a change that who made just now.
 func Changed(who handoff.Principal, now time.Time, c Change) Entry {
 	return Entry{Kind: KindChange, Time: now.UTC(), Caller: who.Name, Change: &c}
-}
-
-// Encode returns the entry's permanent bytes.
-func (e Entry) Encode() ([]byte, error) {
-	e.Version = version
-	return json.Marshal(e)
-}
-
-// Record is an entry as it is stored and exported, with its payload unless
-// that was erased or not asked for.
-type Record struct {
-	// Position is the entry's place in the log, from 1. It is 0 until the
-	// sequencer reaches the entry.
-	Position int64           `json:"position"`
-	Entry    json.RawMessage `json:"entry"`
-	Salt     []byte          `json:"salt,omitempty"`
-	Payload  json.RawMessage `json:"payload,omitempty"`
-}
-
-// Decode returns the record's entry, and its payload if it has one.
-func (r Record) Decode() (Entry, *Payload, error) {
-	var e Entry
-	if err := json.Unmarshal(r.Entry, &e); err != nil {
-		return e, nil, fmt.Errorf("unreadable entry: %w", err)
-	}
-	if e.Version != version {
-		return e, nil, fmt.Errorf("the entry has format %d, and this release reads format %d", e.Version, version)
-	}
-	if len(r.Payload) == 0 {
-		return e, nil, nil
-	}
-	var p Payload
-	if err := json.Unmarshal(r.Payload, &p); err != nil {
-		return e, nil, fmt.Errorf("unreadable payload: %w", err)
-	}
-	return e, &p, nil
 }

@@ -29,12 +29,17 @@ type Sealed struct {
 }
 
 // Seal encodes p under a fresh salt.
-func (p Payload) Seal() (Sealed, error) {
-	body, err := json.Marshal(p)
+func (p Payload) Seal() (Sealed, error) { return seal(p) }
+
+// SaltSize is the length of every salt.
+const SaltSize = 16
+
+func seal(content any) (Sealed, error) {
+	body, err := json.Marshal(content)
 	if err != nil {
 		return Sealed{}, err
 	}
-	salt := make([]byte, 16)
+	salt := make([]byte, SaltSize)
 	_, _ = rand.Read(salt) // never fails
 	return Sealed{Salt: salt, Body: body}, nil
 }

@@ -34,6 +34,8 @@ func (v *Views) Add(e Entry, p *Payload) {
 		}
 	case e.Outcome != nil:
 		x.State, x.Code, x.Reason, x.Tokens = e.Outcome.State, e.Outcome.Code, e.Outcome.Reason, e.Outcome.Tokens
+	case e.Change != nil && e.Change.Action == ActionErase:
+		x.Erased, x.Handoff = e.Time, nil
 	case e.Signal != nil:
 		x.Signals = append(x.Signals, *e.Signal)
 	}

@@ -92,6 +92,9 @@ func (s *Store) Commit(ctx context.Context, who handoff.Principal, c Commit) err
 	if err != nil {
 		return err
 	}
+	for i := range c.Outbox {
+		c.Outbox[i].Task = t.ID
+	}
 	return s.write(ctx, func(q querier) error {
 		if err := claim(q, t, c.Claim); err != nil {
 			return err

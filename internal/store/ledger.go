@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/ledger"
 )
 
@@ -17,16 +16,21 @@ type encodedEntry struct {
 	task       string
 	hasPayload bool
 	body       []byte
+	// quotes is the salt and then the body, or nil.
+	quotes any
 }
 
 func encodeEntries(entries []ledger.Entry) (encodedEntries, error) {
 	encoded := make(encodedEntries, len(entries))
 	for i, e := range entries {
-		body, err := e.Encode()
+		body, quotes, err := e.Encode()
 		if err != nil {
 			return nil, fmt.Errorf("encoding a ledger entry: %w", err)
 		}
-		encoded[i] = encodedEntry{e.Task, e.Digest != "", body}
+		encoded[i] = encodedEntry{task: e.Task, hasPayload: e.Digest != "", body: body}
+		if quotes.Body != nil {
+			encoded[i].quotes = slices.Concat(quotes.Salt, quotes.Body)
+		}
 	}
 	return encoded, nil
 }
@@ -37,7 +41,7 @@ func (entries encodedEntries) insert(q querier, payloadVersion int64) error {
 		if e.hasPayload {
 			payload = payloadVersion
 		}
-		if _, err := q.exec(`INSERT INTO ledger (task, payload, body) VALUES (?, ?, ?)`, e.task, payload, e.body); err != nil {
+		if _, err := q.exec(`INSERT INTO ledger (task, payload, body, quotes) VALUES (?, ?, ?, ?)`, e.task, payload, e.body, e.quotes); err != nil {
 			return err
 		}
 	}
@@ -90,48 +94,4 @@ func (s *Store) Sequence(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func selectRecords(payloads bool) string {
-	if !payloads {
-		return `SELECT coalesce(position, 0), ledger.body, NULL, NULL FROM ledger`
-	}
-	return `SELECT coalesce(position, 0), ledger.body, payloads.salt, payloads.body FROM ledger
-		LEFT JOIN payloads ON payloads.task = ledger.task AND payloads.version = ledger.payload`
-}
-
-func recordFields(r *ledger.Record) []any {
-	return []any{&r.Position, (*[]byte)(&r.Entry), &r.Salt, (*[]byte)(&r.Payload)}
-}
-
-// Records returns up to limit records that follow a position, in order.
-func (s *Store) Records(ctx context.Context, who handoff.Principal, after int64, limit int, payloads bool) ([]ledger.Record, error) {
-	if err := who.Require(handoff.RoleAdmin, "export the ledger"); err != nil {
-		return nil, err
-	}
-	return list(ctx, s, recordFields, selectRecords(payloads)+` WHERE position > ? ORDER BY position LIMIT ?`, after, limit)
-}
-
-// Entries passes each entry of the tasks to visit, with its payload if that was
-// asked for and still exists. Each task's entries come in order.
-func (s *Store) Entries(ctx context.Context, who handoff.Principal, tasks []string, payloads bool, visit func(ledger.Entry, *ledger.Payload)) error {
-	// A payload can be large, so few are held at a time.
-	for some := range slices.Chunk(tasks, 16) {
-		w := &where{}
-		in(w, "ledger.task", some)
-		found, err := list(ctx, s, recordFields, selectRecords(payloads)+w.String()+` ORDER BY ledger.id`, w.args...)
-		if err != nil {
-			return err
-		}
-		for _, r := range found {
-			entry, payload, err := r.Decode()
-			if err != nil {
-				return failure("read", err)
-			}
-			if who.Reads(entry.Caller) {
-				visit(entry, payload)
-			}
-		}
-	}
-	return nil
 }

@@ -61,6 +61,10 @@ func (l *live) look() (view, <-chan struct{}) {
 func (l *live) advance(t store.Task, f *flight, payloads ...ledger.Payload) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if !t.Erased.IsZero() && len(payloads) > 0 && len(payloads[0].Events) > 0 {
+		// What stands in for erased events replaces them.
+		l.events, l.opening, l.latest = nil, nil, nil
+	}
 	for _, p := range payloads {
 		first := len(l.events)
 		l.events = append(l.events, p.Events...)

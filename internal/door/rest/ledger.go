@@ -13,7 +13,7 @@ import (
 type exporting struct {
 	After      int64 `query:"after" minimum:"0" doc:"Start after this position"`
 	Follow     bool  `query:"follow" doc:"Go on with new entries"`
-	NoPayloads bool  `query:"no_payloads" doc:"Leave out what callers sent"`
+	NoPayloads bool  `query:"no_payloads" doc:"Leave out what callers and agents said"`
 }
 
 func (d *door) ledgerRoutes() {
@@ -31,6 +31,22 @@ func (d *door) ledgerRoutes() {
 		},
 		) ([]handoff.TraceEvent, error) {
 			return d.Audit.Trace(ctx, who, in.Session)
+		})
+	handle(d, "GET /tasks/{id}/proof", "prove", "Prove that a task's entries are in the signed ledger",
+		func(ctx context.Context, who handoff.Principal, in *TaskID) (ledger.Proof, error) {
+			return d.Audit.Prove(ctx, who, in.ID)
+		})
+	handle(d, "GET /ledger/checkpoint", "checkpoint", "Give a signed checkpoint that covers every entry so far",
+		func(ctx context.Context, who handoff.Principal, _ *struct{}) (ledger.Checkpoint, error) {
+			return d.Audit.Checkpoint(ctx, who)
+		})
+	handle(d, "POST /ledger/redactions", "redact", "Erase the content of tasks that have ended",
+		func(ctx context.Context, who handoff.Principal, in *body[audit.Redaction]) (audit.Redacted, error) {
+			return d.Audit.Redact(ctx, who, in.Body)
+		})
+	handle(d, "POST /ledger/rekey", "rekey", "Have this hub's key take over a ledger that another key signed",
+		func(ctx context.Context, who handoff.Principal, _ *struct{}) (ledger.Checkpoint, error) {
+			return d.Audit.Rekey(ctx, who)
 		})
 	stream[exporting, ledger.Record](d, "GET /ledger", "export-ledger", "Export the ledger as JSON Lines", "application/jsonl", d.export)
 }

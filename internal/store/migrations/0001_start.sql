@@ -75,17 +75,29 @@ CREATE TABLE ledger (
     position BIGINT,
     task     TEXT NOT NULL,
     payload  BIGINT,
-    body     {bytes} NOT NULL
+    body     {bytes} NOT NULL,
+    -- The erasable text that the entry has a digest of, after its salt.
+    quotes   {bytes}
 );
 CREATE INDEX ledger_by_task ON ledger (task);
 CREATE UNIQUE INDEX ledger_by_position ON ledger (position);
 
+-- The Merkle tree's hashes at every eighth level, 256 to a row.
+CREATE TABLE ledger_tiles (
+    level  BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    hashes {bytes} NOT NULL,
+    PRIMARY KEY (level, number)
+);
+
 CREATE TABLE outbox (
     id      {serial},
     queue   TEXT NOT NULL,
+    task    TEXT NOT NULL,
     created BIGINT NOT NULL,
     due     BIGINT NOT NULL,
     tries   BIGINT NOT NULL,
     body    {bytes} NOT NULL
 );
 CREATE INDEX outbox_by_queue ON outbox (queue, id, due);
+CREATE INDEX outbox_by_task ON outbox (task);

@@ -1,0 +1,171 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/store"
+)
+
+// eraseBatch keeps an erasure from holding up the commits beside it.
+const eraseBatch = 50
+
+// Redaction selects tasks to erase: one, or those of a session, a caller or both.
+type Redaction struct {
+	Task    string `json:"task,omitempty"`
+	Session string `json:"session,omitempty"`
+	Caller  string `json:"caller,omitempty"`
+}
+
+// Redacted is the result of a redaction.
+type Redacted struct {
+	Erased int `json:"erased"`
+	// Already counts the tasks that were erased before.
+	Already int `json:"already"`
+	// Unfinished counts those that were left because they have not ended.
+	Unfinished int `json:"unfinished"`
+	// Lingers means that a reader kept SQLite's write-ahead log from being
+	// emptied, so the text stays in that file until the log is reused.
+	Lingers bool `json:"lingers,omitempty"`
+}
+
+// Redact erases the content of the selected tasks, and of those delegated from
+// them, which repeat it.
+func (r Reader) Redact(ctx context.Context, who handoff.Principal, x Redaction) (Redacted, error) {
+	if err := who.Require(handoff.RoleAdmin, "erase content"); err != nil {
+		return Redacted{}, err
+	}
+	if (x.Task == "") == (x.Session == "" && x.Caller == "") {
+		return Redacted{}, handoff.Errorf(handoff.Invalid, "say what to erase: one task, or else a session, a caller or both")
+	}
+	e := &eraser{store: r.Store, who: who, why: "on request", seen: map[string]bool{}}
+	var err error
+	if x.Task != "" {
+		err = e.one(ctx, x.Task)
+	} else if err = e.each(ctx, store.Filter{Session: x.Session, Caller: x.Caller}); err == nil && len(e.seen) == 0 {
+		err = handoff.Errorf(handoff.NotFound, "no task matches: `baton tasks list` shows each task's session and caller")
+	}
+	if err != nil {
+		return e.Redacted, err
+	}
+	for range 4 {
+		scrubbed, err := r.Store.Scrub(ctx)
+		if e.Lingers = !scrubbed; scrubbed || err != nil {
+			return e.Redacted, err
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return e.Redacted, nil
+}
+
+type eraser struct {
+	store *store.Store
+	who   handoff.Principal
+	why   string
+	seen  map[string]bool
+	Redacted
+}
+
+func (e *eraser) one(ctx context.Context, id string) error {
+	t, err := e.store.Task(ctx, e.who, id)
+	if err != nil {
+		return err
+	}
+	if !t.State.Terminal() {
+		return handoff.Errorf(handoff.WrongState, "task %s is still %s: let it end, or cancel it, first", t.ID, t.State)
+	}
+	return e.trees(ctx, []store.Task{t})
+}
+
+func (e *eraser) each(ctx context.Context, f store.Filter) error {
+	for f.Limit = eraseBatch; ; {
+		page, next, err := e.store.Tasks(ctx, e.who, f)
+		if err == nil {
+			err = e.trees(ctx, page)
+		}
+		if f.Cursor = next; err != nil || next == "" {
+			return err
+		}
+	}
+}
+
+func (e *eraser) trees(ctx context.Context, tasks []store.Task) error {
+	tasks = slices.DeleteFunc(tasks, func(t store.Task) bool { return e.seen[t.ID] })
+	if err := e.erase(ctx, tasks); err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		e.seen[t.ID] = true
+	}
+	for _, t := range tasks {
+		if err := e.each(ctx, store.Filter{Parent: t.ID}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *eraser) erase(ctx context.Context, tasks []store.Task) error {
+	var due []store.Task
+	for _, t := range tasks {
+		switch {
+		case !t.Erased.IsZero():
+			e.Already++
+		case !t.State.Terminal():
+			e.Unfinished++
+		default:
+			due = append(due, t)
+		}
+	}
+	for len(due) > 0 {
+		n, err := e.store.Erase(ctx, e.who, due, e.why)
+		if err != nil {
+			return err
+		}
+		if e.Erased += n; n == len(due) {
+			break
+		}
+		// Some changed after they were read.
+		for i := range due {
+			if due[i], err = e.store.Task(ctx, e.who, due[i].ID); err != nil {
+				return err
+			}
+		}
+		due = slices.DeleteFunc(due, func(t store.Task) bool { return !t.Erased.IsZero() })
+	}
+	return nil
+}
+
+// Expire erases the content of the tasks that ended before cutoff. A task gets
+// a new time when it ends, so those passed over need no second look.
+func (r Reader) Expire(ctx context.Context, cutoff time.Time) error {
+	var last store.Task
+	var err error
+	if last.Updated, err = r.Store.Expired(ctx); err != nil {
+		return err
+	}
+	e := &eraser{store: r.Store, who: store.System, why: "as its retention ran out"}
+	for {
+		page, err := r.Store.Aged(ctx, last, cutoff, eraseBatch)
+		if err == nil {
+			err = e.erase(ctx, page)
+		}
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			break
+		}
+		last = page[len(page)-1]
+	}
+	if e.Erased == 0 {
+		return nil
+	}
+	if err := r.Store.SetExpired(ctx, last.Updated); err != nil {
+		return err
+	}
+	_, err = r.Store.Scrub(ctx)
+	return err
+}

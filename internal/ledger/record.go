@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// Record is an entry as it is stored and exported, with its content unless
+// that was erased or not asked for.
+type Record struct {
+	// Position is the entry's place in the log, from 1. It is 0 until the
+	// sequencer reaches the entry.
+	Position int64           `json:"position"`
+	Entry    json.RawMessage `json:"entry"`
+	// Hash is the entry's leaf in the tree. It lets a verifier name the entry
+	// that was changed.
+	Hash    []byte          `json:"hash,omitempty"`
+	Salt    []byte          `json:"salt,omitempty"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+	// Quotes is the text that was taken out of the entry so that it can be erased.
+	Quotes *Piece `json:"quotes,omitempty"`
+	// Transcript comes with the outcome that ends a task, and lists all the
+	// task's payloads in order.
+	Transcript []Piece `json:"transcript,omitempty"`
+	// Checkpoint is the signed checkpoint of the log up to this entry.
+	Checkpoint string `json:"checkpoint,omitempty"`
+
+	// Filed is the task under which the database finds the entry. It is nil in
+	// an export.
+	Filed *string `json:"-"`
+}
+
+// Piece is erasable content with its salt or, for a payload that another record
+// carries, only its digest.
+type Piece struct {
+	Digest string          `json:"digest,omitempty"`
+	Salt   []byte          `json:"salt,omitempty"`
+	Body   json.RawMessage `json:"body,omitempty"`
+}
+
+// digest gives none for a salt of the wrong size, which could hold the body's start.
+func (p Piece) digest() string {
+	if len(p.Salt) != SaltSize {
+		return "none"
+	}
+	return Sealed{p.Salt, p.Body}.Digest()
+}
+
+// Decode returns the record's entry, with its quotes put back, and its payload
+// if it has one.
+func (r Record) Decode() (Entry, *Payload, error) {
+	e, err := r.entry()
+	if err != nil {
+		return e, nil, err
+	}
+	if r.Quotes != nil {
+		if err := e.restore(r.Quotes.Body); err != nil {
+			return e, nil, fmt.Errorf("unreadable quotes: %w", err)
+		}
+	}
+	if len(r.Payload) == 0 {
+		return e, nil, nil
+	}
+	var p Payload
+	if err := json.Unmarshal(r.Payload, &p); err != nil {
+		return e, nil, fmt.Errorf("unreadable payload: %w", err)
+	}
+	return e, &p, nil
+}
+
+func (r Record) entry() (Entry, error) {
+	var e Entry
+	if err := json.Unmarshal(r.Entry, &e); err != nil {
+		return e, fmt.Errorf("unreadable entry: %w", err)
+	}
+	if e.Version != version {
+		return e, fmt.Errorf("the entry has format %d, and this release reads format %d", e.Version, version)
+	}
+	return e, nil
+}
+
+// Ends reports whether the record is the outcome that ended its task.
+func (r Record) Ends() bool {
+	if !bytes.Contains(r.Entry, []byte(`"outcome"`)) {
+		return false
+	}
+	e, err := r.entry()
+	return err == nil && e.Outcome != nil && e.Outcome.State.Terminal()
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/baton/baton/internal/ledger"
+)
+
+// Checkpoint returns the note of the latest checkpoint, or "" before the first.
+func (s *Store) Checkpoint(ctx context.Context) (note string, err error) {
+	err = s.read(ctx, func(q querier) (err error) {
+		note, err = checkpoint(q)
+		return err
+	})
+	return note, err
+}
+
+func checkpoint(q querier) (string, error) {
+	found, err := all[[]byte](q, nil, `SELECT value FROM settings WHERE name = 'checkpoint'`)
+	return string(slices.Concat(found...)), err
+}
+
+// Tile returns one tile's hashes, or none.
+func (s *Store) Tile(ctx context.Context, level int, number int64) ([]byte, error) {
+	found, err := list[[]byte](ctx, s, nil, `SELECT hashes FROM ledger_tiles WHERE level = ? AND number = ?`, level, number)
+	return slices.Concat(found...), err
+}
+
+// Leaves returns up to limit entries that follow a position, and nothing else
+// of their records.
+func (s *Store) Leaves(ctx context.Context, after int64, limit int) ([]ledger.Record, error) {
+	return list(ctx, s, leafFields, `SELECT position, body FROM ledger WHERE position > ? ORDER BY position LIMIT ?`, after, limit)
+}
+
+// LeavesOf is [Store.Leaves] for one task's entries, up to a position.
+func (s *Store) LeavesOf(ctx context.Context, task string, upTo int64) ([]ledger.Record, error) {
+	return list(ctx, s, leafFields, `SELECT position, body FROM ledger WHERE task = ? AND position + 0 <= ? ORDER BY id`, task, upTo)
+}
+
+func leafFields(r *ledger.Record) []any { return []any{&r.Position, (*[]byte)(&r.Entry)} }
+
+// Grow replaces the checkpoint old with next, and stores the tiles that changed
+// and any entries about it. It returns [ErrStale] if another hub was first.
+func (s *Store) Grow(ctx context.Context, old, next string, tiles []ledger.Tile, entries ...ledger.Entry) error {
+	return s.writeRecorded(ctx, entries, func(q querier) error {
+		n, err := q.exec(`INSERT INTO settings (name, value) VALUES ('checkpoint', ?)
+			ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE settings.value = ?`, []byte(next), []byte(old))
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			return ErrStale
+		}
+		for _, t := range tiles {
+			_, err := q.exec(`INSERT INTO ledger_tiles (level, number, hashes) VALUES (?, ?, ?)
+				ON CONFLICT (level, number) DO UPDATE SET hashes = excluded.hashes`, t.Level, t.Number, t.Hashes)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
