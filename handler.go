@@ -41,11 +41,13 @@ func (h *hub) openDoors(context.Context) error {
 	})
 	mux.Handle("GET /metrics", h.metrics.Handler())
 	rest.Mount(mux, rest.Hub{
-		Auth:  h.auth,
-		Fleet: h.fleet,
-		Tasks: h.tasks,
-		Audit: h.audit,
-		Log:   h.log,
+		Learner:  h.learner,
+		Replayer: h.replayer,
+		Auth:     h.auth,
+		Fleet:    h.fleet,
+		Tasks:    h.tasks,
+		Audit:    h.audit,
+		Log:      h.log,
 	})
 	a2a.Mount(mux, a2a.Hub{
 		Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Guard: h.guard,

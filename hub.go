@@ -17,9 +17,11 @@ import (
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/learn"
 	"github.com/baton/baton/internal/metrics"
 	"github.com/baton/baton/internal/netguard"
 	"github.com/baton/baton/internal/outbox"
+	"github.com/baton/baton/internal/replay"
 	"github.com/baton/baton/internal/signal"
 	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/internal/task"
@@ -47,6 +49,8 @@ type hub struct {
 	encoder  Encoder
 	degraded string
 	fleet    *fleet.Fleet
+	learner  *learn.Learner
+	replayer *replay.Replayer
 	hooks    *signal.Hooks
 	outbox   *outbox.Outbox
 	tasks    *task.Engine
@@ -71,6 +75,7 @@ func Open(ctx context.Context, cfg Config) (*Hub, error) {
 		h.openLedger,
 		h.openEncoder,
 		h.openFleet,
+		h.openLearning,
 		h.openTasks,
 		h.openDoors,
 		h.openChores,
@@ -181,6 +186,7 @@ func (h *hub) openChores(context.Context) error {
 	var chores sync.WaitGroup
 	for _, chore := range []func(context.Context){
 		h.fleet.Run,
+		h.learner.Run,
 		h.outbox.Run,
 		h.keepLedger,
 	} {

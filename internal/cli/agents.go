@@ -24,6 +24,8 @@ func (a *app) agentsCommand() *cobra.Command {
 		a.agentsShowCommand(),
 		a.agentAction("remove", "Remove an agent", "DELETE /agents/%s", "removed %s"),
 		a.agentsBoundaryCommand(),
+		a.agentsLintCommand(),
+		a.agentsGraphCommand(),
 		a.agentAction("drain", "Stop new tasks from reaching an agent", "POST /agents/%s/drain", "%s takes no new tasks; `baton agents resume` undoes this"),
 		a.agentAction("resume", "Let tasks reach a drained agent again", "POST /agents/%s/resume", "%s takes tasks again"),
 		a.agentAction("refresh", "Fetch an agent's card now", "POST /agents/%s/refresh", "fetched the card of %s"),

@@ -114,7 +114,13 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.explainCommand(),
 		a.reportCommand(),
 		a.traceCommand(),
+		a.replayCommand(),
 		a.ledgerCommand(),
+	)
+	group("Improve routing",
+		a.feedbackCommand(),
+		a.optimizeCommand(),
+		a.revisionsCommand(),
 	)
 	group("Manage",
 		a.agentsCommand(),

@@ -70,3 +70,14 @@ func locateAll(ctx context.Context, who handoff.Principal, specs []Spec) ([]*Age
 	}
 	return agents, nil
 }
+
+// ClosedTo returns the names of the agents that who may not use.
+func (s *Snapshot) ClosedTo(who handoff.Principal) []string {
+	var names []string
+	for name, a := range s.agents {
+		if !a.OpenTo(who) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

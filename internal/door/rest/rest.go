@@ -19,6 +19,8 @@ import (
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/learn"
+	"github.com/baton/baton/internal/replay"
 	"github.com/baton/baton/internal/task"
 )
 
@@ -30,11 +32,13 @@ const maxBody = 2 * handoff.MaxSize
 
 // Hub is what the door opens onto.
 type Hub struct {
-	Auth  *auth.Authenticator
-	Fleet *fleet.Fleet
-	Tasks *task.Engine
-	Audit audit.Reader
-	Log   *slog.Logger
+	Auth     *auth.Authenticator
+	Fleet    *fleet.Fleet
+	Tasks    *task.Engine
+	Audit    audit.Reader
+	Learner  *learn.Learner
+	Replayer *replay.Replayer
+	Log      *slog.Logger
 }
 
 type door struct {
@@ -58,6 +62,8 @@ func Mount(mux *http.ServeMux, hub Hub) {
 	d.searchRoutes()
 	d.ledgerRoutes()
 	d.keyRoutes()
+	d.learningRoutes()
+	d.replayRoutes()
 }
 
 // schemaName puts the package before the name of a type from outside handoff,

@@ -31,6 +31,25 @@ CREATE TABLE vectors (
     vector {bytes} NOT NULL
 );
 
+-- What routing has learned. The one row of learned_in_force names a revision, or
+-- is empty for the cards alone.
+CREATE TABLE learned (
+    id       {serial},
+    name     TEXT NOT NULL UNIQUE,
+    record   {bytes} NOT NULL,
+    lessons  {bytes} NOT NULL,
+    material {bytes} NOT NULL
+);
+CREATE TABLE learned_in_force (name TEXT PRIMARY KEY);
+INSERT INTO learned_in_force (name) VALUES ('');
+
+CREATE TABLE feedback (
+    task    TEXT PRIMARY KEY,
+    author  TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    record  {bytes} NOT NULL
+);
+
 CREATE TABLE tasks (
     id          TEXT PRIMARY KEY,
     version     BIGINT NOT NULL,

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/door/rest"
+	"github.com/baton/baton/internal/graph"
+	"github.com/baton/baton/internal/model"
+	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/route"
+)
+
+func (a *app) agentsLintCommand() *cobra.Command {
+	var f offlineFlags
+	var strict bool
+	cmd := &cobra.Command{
+		Use: "lint", Short: "Find skills that overlap, are vague or lack examples", Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			found, err := a.lint(cmd, f)
+			if err != nil {
+				return err
+			}
+			if err := a.show(found, func() { a.sayFindings(found.Findings) }); err != nil || !strict || len(found.Findings) == 0 {
+				return err
+			}
+			return exit(exitFailed)
+		},
+	}
+	f.agentFlags(cmd.Flags())
+	f.encoderFlag(cmd.Flags())
+	cmd.Flags().BoolVar(&strict, "strict", false, "exit with 4 if anything is found")
+	return cmd
+}
+
+func (a *app) lint(cmd *cobra.Command, f offlineFlags) (rest.FindingList, error) {
+	if local, err := f.given(cmd, "encoder"); err != nil {
+		return rest.FindingList{}, err
+	} else if !local {
+		return call[rest.FindingList](cmd.Context(), "GET /lint", nil)
+	}
+	o, err := a.openOffline(cmd.Context(), f)
+	if err != nil {
+		return rest.FindingList{}, err
+	}
+	progress := a.stages()
+	findings, err := o.agents.Index.Lint(cmd.Context(), route.Options{
+		Thresholds: route.Thresholds(o.thresholds), Progress: func(done, total int) { progress("linting", done, total) },
+	})
+	return rest.FindingList{Findings: append([]route.Finding{}, findings...)}, err
+}
+
+func (a *app) sayFindings(findings []route.Finding) {
+	last := ""
+	for _, f := range findings {
+		if skill := plain.Line(place(f.Agent, f.Skill), 200); skill != last {
+			last = skill
+			a.say("%s", skill)
+		}
+		a.say("  %-14s%s\n  %-14s%s", f.Problem, plain.Line(f.Detail, 1000), "", plain.Line(f.Advice, 1000))
+	}
+	a.say("%s", plain.Count(len(findings), "finding"))
+}
+
+func (a *app) agentsGraphCommand() *cobra.Command {
+	f := offlineFlags{encoder: model.Lexical}
+	var format, detail string
+	cmd := &cobra.Command{
+		Use: "graph", Short: "Draw the agents, their skills and tags, and the handoffs among them", Args: takes(),
+		Example: "  baton agents graph --format dot | dot -Tsvg > agents.svg",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			draw := map[string]func(graph.Graph) string{"mermaid": graph.Graph.Mermaid, "dot": graph.Graph.DOT}[format]
+			if draw == nil {
+				return usagef("--format is %q: give mermaid or dot", format)
+			}
+			if detail != "agents" && detail != "skills" && detail != "tags" {
+				return usagef("--detail is %q: give agents, skills or tags", detail)
+			}
+			g, err := a.graph(cmd.Context(), f)
+			if err != nil {
+				return err
+			}
+			if detail != "tags" {
+				g = g.WithoutTags(detail == "skills")
+			}
+			return a.show(g, func() { _, _ = io.WriteString(a.out, draw(g)) })
+		},
+	}
+	f.agentFlags(cmd.Flags())
+	cmd.Flags().StringVar(&format, "format", "mermaid", "the `LANGUAGE`: mermaid or dot")
+	cmd.Flags().StringVar(&detail, "detail", "tags", "how deep to draw: `LEVEL` is agents, skills or tags")
+	return cmd
+}
+
+func (a *app) graph(ctx context.Context, f offlineFlags) (graph.Graph, error) {
+	if f.config == "" && len(f.agents) == 0 {
+		return call[graph.Graph](ctx, "GET /graph", nil)
+	}
+	o, err := a.openOffline(ctx, f)
+	if err != nil {
+		return graph.Graph{}, err
+	}
+	var b graph.Builder
+	for _, agent := range o.agents.Open(auth.Admin) {
+		b.Agent(agent.Card, agent.Settings().DependsOn)
+	}
+	return b.Graph(), nil
+}

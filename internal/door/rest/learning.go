@@ -1,0 +1,100 @@
+package rest
+
+import (
+	"context"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/graph"
+	"github.com/baton/baton/internal/learn"
+	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/route"
+)
+
+// Label is a [route.Label] as a label file has it.
+type Label struct {
+	Task  string `json:"task"`
+	Agent string `json:"agent" nullable:"true" doc:"Null or empty if nothing should take the task"`
+	Skill string `json:"skill,omitempty" nullable:"true"`
+}
+
+func labelsOf(given []Label) []route.Label {
+	labels := make([]route.Label, len(given))
+	for i, l := range given {
+		labels[i] = route.Label(l)
+	}
+	return labels
+}
+
+// Evaluating is a request to measure routing.
+type Evaluating struct {
+	Labels []Label `json:"labels"`
+}
+
+// Optimizing is a [learn.Request].
+type Optimizing struct {
+	Labels      []Label          `json:"labels,omitempty"`
+	Proposals   []route.Proposal `json:"proposals,omitempty"`
+	FromTraffic bool             `json:"from_traffic,omitempty"`
+	Since       time.Time        `json:"since,omitzero"`
+	Fresh       bool             `json:"fresh,omitempty" doc:"Leave out what the revision in force was given"`
+	Apply       bool             `json:"apply,omitempty" doc:"Make a revision if the backtest is better"`
+	Name        string           `json:"name,omitempty"`
+	Confirm     string           `json:"confirm,omitempty" doc:"Apply this draft of an earlier result"`
+}
+
+// RevisionList is a list of learned revisions.
+type RevisionList struct {
+	Revisions []learn.Revision `json:"revisions"`
+}
+
+// Rollback names the revision to return to, and in the answer the one in force.
+type Rollback struct {
+	Name string `json:"name,omitempty" doc:"A revision, or none for the cards alone. Unset, the one before the present"`
+}
+
+// FindingList is what linting found.
+type FindingList struct {
+	Findings []route.Finding `json:"findings"`
+}
+
+func (d *door) learningRoutes() {
+	long(d, "POST /eval", "eval", "Measure routing against labels",
+		func(ctx context.Context, who handoff.Principal, in Evaluating, j *job[struct{}, route.Evaluation]) (route.Evaluation, error) {
+			return d.Learner.Evaluate(ctx, who, labelsOf(in.Labels), j.progress)
+		})
+	long(d, "POST /optimize", "optimize", "Learn from labels, feedback and traffic, with a backtest",
+		func(ctx context.Context, who handoff.Principal, in Optimizing, j *job[struct{}, learn.Result]) (learn.Result, error) {
+			return d.Learner.Optimize(ctx, who, learn.Request{
+				Labels: labelsOf(in.Labels), Proposals: in.Proposals, FromTraffic: in.FromTraffic, Since: in.Since,
+				Fresh: in.Fresh, Apply: in.Apply, Name: in.Name, Confirm: in.Confirm, Progress: j.progress,
+			})
+		})
+	handle(d, "POST /tasks/{id}/feedback", "feedback", "Say where a task belonged",
+		func(ctx context.Context, who handoff.Principal, in *struct {
+			TaskID
+			Body learn.Feedback
+		},
+		) (store.Feedback, error) {
+			return d.Learner.Give(ctx, who, in.ID, in.Body)
+		})
+	handle(d, "GET /revisions", "list-revisions", "List the learned revisions, newest first",
+		func(ctx context.Context, who handoff.Principal, _ *struct{}) (RevisionList, error) {
+			revisions, err := d.Learner.Revisions(ctx, who)
+			return RevisionList{revisions}, err
+		})
+	handle(d, "POST /revisions/rollback", "rollback", "Put an earlier revision back in force",
+		func(ctx context.Context, who handoff.Principal, in *body[Rollback]) (Rollback, error) {
+			name, err := d.Learner.Rollback(ctx, who, in.Body.Name)
+			return Rollback{name}, err
+		})
+	handle(d, "GET /lint", "lint", "Find the skills whose cards will route badly",
+		func(ctx context.Context, who handoff.Principal, _ *struct{}) (FindingList, error) {
+			findings, err := d.Learner.Lint(ctx, who)
+			return FindingList{findings}, err
+		})
+	handle(d, "GET /graph", "graph", "Get the capability graph",
+		func(ctx context.Context, who handoff.Principal, _ *struct{}) (graph.Graph, error) {
+			return d.Learner.Graph(ctx, who)
+		})
+}

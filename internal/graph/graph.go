@@ -1,0 +1,120 @@
+// Package graph draws what agents can do, and how work passes between them.
+package graph
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/baton/baton/card"
+)
+
+// Graph is a capability graph.
+type Graph struct {
+	Agents []Agent `json:"agents"`
+	Links  []Link  `json:"links"`
+}
+
+// Agent is an agent with its skills.
+type Agent struct {
+	Name   string  `json:"name"`
+	Skills []Skill `json:"skills"`
+	// Missing means that another agent depends on it, but it is not there.
+	Missing bool `json:"missing,omitempty"`
+}
+
+// Skill is a skill with its tags, in lower case.
+type Skill struct {
+	ID   string   `json:"id"`
+	Tags []string `json:"tags,omitempty"`
+}
+
+// Kind is the way in which two agents are linked.
+type Kind string
+
+// The kinds of link.
+const (
+	// DependsOn is declared by the operator.
+	DependsOn Kind = "depends_on"
+	// Delegated means that one agent sent the other tasks.
+	Delegated Kind = "delegated"
+	// Preceded means that callers carried one agent's result on to the other.
+	Preceded Kind = "preceded"
+)
+
+// Link joins two agents.
+type Link struct {
+	Kind Kind   `json:"kind"`
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Count is how often it was observed.
+	Count int `json:"count,omitempty"`
+}
+
+// Builder gathers a graph. The zero value is ready.
+type Builder struct {
+	agents map[string]Agent
+	counts map[Link]int
+}
+
+// Agent adds an agent, and the names of those that it depends on.
+func (b *Builder) Agent(c card.Card, dependsOn []string) {
+	if b.agents == nil {
+		b.agents, b.counts = map[string]Agent{}, map[Link]int{}
+	}
+	a := Agent{Name: c.Name, Skills: []Skill{}}
+	for _, s := range c.Skills {
+		var tags []string
+		for _, tag := range s.Tags {
+			tags = append(tags, strings.ToLower(tag))
+		}
+		slices.Sort(tags)
+		a.Skills = append(a.Skills, Skill{s.ID, slices.Compact(tags)})
+	}
+	b.agents[c.Name] = a
+	for _, other := range dependsOn {
+		b.counts[Link{Kind: DependsOn, From: c.Name, To: other}] = 0
+	}
+}
+
+// Observe counts handoffs, if both agents have been added. Any other name may be
+// one that the reader is not to see, or one that a caller made up.
+func (b *Builder) Observe(kind Kind, from, to string, count int) {
+	if b.agents[from].Name != "" && b.agents[to].Name != "" {
+		b.counts[Link{Kind: kind, From: from, To: to}] += count
+	}
+}
+
+// Graph returns what was gathered, in order of name.
+func (b *Builder) Graph() Graph {
+	g, agents := Graph{Agents: []Agent{}, Links: []Link{}}, maps.Clone(b.agents)
+	for link, count := range b.counts {
+		if _, present := agents[link.To]; !present {
+			agents[link.To] = Agent{Name: link.To, Skills: []Skill{}, Missing: true}
+		}
+		link.Count = count
+		g.Links = append(g.Links, link)
+	}
+	for _, name := range slices.Sorted(maps.Keys(agents)) {
+		g.Agents = append(g.Agents, agents[name])
+	}
+	slices.SortFunc(g.Links, func(a, b Link) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To), cmp.Compare(a.Kind, b.Kind))
+	})
+	return g
+}
+
+// WithoutTags returns g without its tags and, unless skills is set, its skills.
+func (g Graph) WithoutTags(skills bool) Graph {
+	g.Agents = slices.Clone(g.Agents)
+	for i, a := range g.Agents {
+		g.Agents[i].Skills = []Skill{}
+		for _, s := range a.Skills {
+			if skills {
+				g.Agents[i].Skills = append(g.Agents[i].Skills, Skill{ID: s.ID})
+			}
+		}
+	}
+	return g
+}

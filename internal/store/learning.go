@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+)
+
+// Feedback says where a past task belonged. It holds none of the task's text, so
+// erasing the task's payload leaves nothing behind.
+type Feedback struct {
+	Task string `json:"task"`
+	// Agent is empty if nothing should have taken the task.
+	Agent  string    `json:"agent"`
+	Skill  string    `json:"skill"`
+	Author string    `json:"author"`
+	Time   time.Time `json:"time"`
+}
+
+// PutFeedback replaces the feedback on f's task or, with withdraw, deletes it.
+// Only an admin overrules another author.
+func (s *Store) PutFeedback(ctx context.Context, who handoff.Principal, f Feedback, withdraw bool, entry ledger.Entry) error {
+	record, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		authors, err := all[string](q, nil, `SELECT author FROM feedback WHERE task = ?`, f.Task)
+		switch {
+		case err != nil:
+		case len(authors) > 0 && !who.Manages(authors[0]):
+			err = handoff.Errorf(handoff.Conflict, "an admin has given feedback on task %s, and only an admin may change it", f.Task)
+		case withdraw && len(authors) == 0:
+			err = handoff.Errorf(handoff.NotFound, "task %s has no feedback to withdraw", f.Task)
+		case withdraw:
+			_, err = q.exec(`DELETE FROM feedback WHERE task = ?`, f.Task)
+		default:
+			_, err = q.exec(`INSERT INTO feedback (task, author, created, record) VALUES (?, ?, ?, ?)
+				ON CONFLICT (task) DO UPDATE SET author = excluded.author, created = excluded.created, record = excluded.record`,
+				f.Task, f.Author, f.Time.UnixMicro(), record)
+		}
+		return err
+	})
+}
+
+// Feedback returns everyone's latest feedback, newest first.
+func (s *Store) Feedback(ctx context.Context, who handoff.Principal, limit int) ([]Feedback, error) {
+	if err := who.Require(handoff.RoleAdmin, "read everyone's feedback"); err != nil {
+		return nil, err
+	}
+	return records[Feedback](ctx, s, `SELECT record FROM feedback ORDER BY created DESC, task LIMIT ?`, limit)
+}
+
+// Learned is one learned revision. Package learn gives its bytes their meaning.
+type Learned struct {
+	Name                      string
+	Record, Lessons, Material []byte
+}
+
+// Enforce puts the named revision in force, or none if name is empty, storing
+// added first if there is one. It returns [ErrStale] unless the revision in force
+// is still was.
+func (s *Store) Enforce(ctx context.Context, was, name string, added *Learned, entry ledger.Entry) error {
+	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		if added != nil {
+			if taken, err := all[string](q, nil, `SELECT name FROM learned WHERE name = ?`, name); err != nil {
+				return err
+			} else if len(taken) > 0 {
+				return handoff.Errorf(handoff.Conflict, "there is already a revision named %s: choose another name", name)
+			}
+		}
+		n, err := q.exec(`UPDATE learned_in_force SET name = ? WHERE name = ?`, name, was)
+		if err == nil && n == 0 {
+			return ErrStale
+		}
+		if err == nil && added != nil {
+			_, err = q.exec(`INSERT INTO learned (name, record, lessons, material) VALUES (?, ?, ?, ?)`,
+				name, added.Record, added.Lessons, added.Material)
+		}
+		return err
+	})
+}
+
+// InForce returns the name of the learned revision in force, or "".
+func (s *Store) InForce(ctx context.Context) (name string, err error) {
+	err = s.read(ctx, func(q querier) error { return one(q, &name, `SELECT name FROM learned_in_force`) })
+	return name, err
+}
+
+// Learned returns the revision with that name.
+func (s *Store) Learned(ctx context.Context, name string) (Learned, error) {
+	found, err := list(ctx, s, func(l *Learned) []any { return []any{&l.Name, &l.Record, &l.Lessons, &l.Material} },
+		`SELECT name, record, lessons, material FROM learned WHERE name = ?`, name)
+	if err != nil {
+		return Learned{}, err
+	}
+	if len(found) == 0 {
+		return Learned{}, handoff.Errorf(handoff.NotFound, "there is no revision %.80q: `baton revisions list` shows them", name)
+	}
+	return found[0], nil
+}
+
+// LearnedRecords returns every revision's record, newest first.
+func (s *Store) LearnedRecords(ctx context.Context) ([][]byte, error) {
+	return list[[]byte](ctx, s, nil, `SELECT record FROM learned ORDER BY id DESC`)
+}
+
+// PutDraft keeps the one revision that awaits confirmation.
+func (s *Store) PutDraft(ctx context.Context, draft []byte) error {
+	return s.run(ctx, `INSERT INTO settings (name, value) VALUES ('draft', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, draft)
+}
+
+// Draft returns what [Store.PutDraft] last kept, or nil.
+func (s *Store) Draft(ctx context.Context) ([]byte, error) {
+	found, err := list[[]byte](ctx, s, nil, `SELECT value FROM settings WHERE name = 'draft'`)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
