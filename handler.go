@@ -7,6 +7,7 @@ import (
 
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/door/a2a"
+	"github.com/baton/baton/internal/door/mcp"
 	"github.com/baton/baton/internal/door/rest"
 )
 
@@ -53,6 +54,7 @@ func (h *hub) openDoors(context.Context) error {
 		Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Guard: h.guard,
 		PublicURL: h.cfg.PublicURL, Anonymous: h.cfg.Anonymous, Log: h.log,
 	})
+	mcp.Mount(mux, mcp.Hub{Auth: h.auth, Tasks: h.tasks, Audit: h.audit, LocalOnly: h.cfg.Anonymous && h.cfg.PublicURL == "", Log: h.log})
 	// A page on another site must not be able to send tasks from a browser that
 	// can reach a hub which needs no key.
 	h.handler = http.NewCrossOriginProtection().Handler(mux)
