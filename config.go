@@ -16,6 +16,7 @@ import (
 
 	"github.com/baton/baton/internal/discover"
 	"github.com/baton/baton/internal/yamlfile"
+	"github.com/baton/baton/policy"
 )
 
 // Config describes a hub. The zero value runs in memory with the default model.
@@ -56,6 +57,19 @@ type Config struct {
 	Delegation Budget       `yaml:"delegation"`
 	Signals    SignalConfig `yaml:"signals"`
 	Webhooks   []Webhook    `yaml:"webhooks"`
+
+	// Policy lists files and folders of blueprints, and Blueprints holds more as
+	// text. With neither, nothing is judged.
+	Policy     []string        `yaml:"policy"`
+	Blueprints []policy.Source `yaml:"-"`
+	// Evaluators adds kinds of metric evaluator that blueprints may name.
+	Evaluators map[string]policy.Evaluator `yaml:"-"`
+	// Shadow records policy's rulings without enforcing them.
+	Shadow bool `yaml:"shadow"`
+	// ApprovalTimeout is how long a task waits for a person: a day if unset.
+	ApprovalTimeout time.Duration `yaml:"approval_timeout"`
+	Freshness       Freshness     `yaml:"freshness"`
+
 	// DrainTimeout is how long Close waits for tasks: 20 seconds if unset.
 	DrainTimeout time.Duration `yaml:"drain_timeout"`
 
@@ -111,6 +125,9 @@ func (c *Config) resolvePaths(folder string) {
 			paths = append(paths, &a.URL)
 		}
 	}
+	for i := range c.Policy {
+		paths = append(paths, &c.Policy[i])
+	}
 	for i := range c.Webhooks {
 		paths = append(paths, &c.Webhooks[i].SecretFile)
 	}
@@ -134,6 +151,9 @@ func (c Config) validate() error {
 	}
 	if min(c.Refresh, c.DrainTimeout, c.Breaker.Cooldown) < 0 || c.Breaker.Failures < 0 {
 		return errors.New("refresh, drain_timeout and the breaker's settings cannot be negative")
+	}
+	if min(c.ApprovalTimeout, c.Freshness.Window) < 0 {
+		return errors.New("approval_timeout and freshness.window cannot be negative")
 	}
 	for i, w := range c.Webhooks {
 		if err := w.Validate(); err != nil {

@@ -152,6 +152,10 @@ func (h *hub) openFleet(ctx context.Context) (err error) {
 }
 
 func (h *hub) openTasks(ctx context.Context) (err error) {
+	inForce, err := h.loadPolicy(h.cfg)
+	if err != nil {
+		return err
+	}
 	h.hooks = signal.NewHooks(h.log)
 	h.onClose(hookGrace, h.hooks.Close)
 	h.outbox = outbox.New(h.store, h.metrics, h.log)
@@ -159,6 +163,7 @@ func (h *hub) openTasks(ctx context.Context) (err error) {
 	h.tasks, err = task.Start(ctx, task.Config{
 		Store: h.store, Fleet: h.fleet, Encoder: h.encoder, Degraded: h.degraded,
 		Thresholds: h.cfg.Routing, Retry: h.cfg.Retry, Budget: h.cfg.Delegation,
+		Policy: inForce, ApprovalTimeout: h.cfg.ApprovalTimeout, Freshness: h.cfg.Freshness,
 		Observer: signal.NewObserver(h.cfg.Signals), Hooks: h.hooks, Webhooks: h.cfg.Webhooks, Outbox: h.outbox,
 		Guard: h.guard, Metrics: h.metrics, Log: h.log,
 	})

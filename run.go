@@ -14,8 +14,8 @@ import (
 type RefusalError struct {
 	// Task is the id of the recorded task, for [Hub.Explain].
 	Task string
-	// Code is "nothing_fits", "boundary", "undeclared_skill", "agent_unavailable"
-	// or "delegation_budget".
+	// Code is "nothing_fits", "boundary", "undeclared_skill", "agent_unavailable",
+	// "delegation_budget", "policy_block" or "sender_halted".
 	Code   string
 	Reason string
 }

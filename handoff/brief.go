@@ -20,6 +20,8 @@ type Brief struct {
 	Assumptions []string `json:"assumptions,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	Prior       []Step   `json:"prior,omitempty"`
+	// Advice is what policy's nudges have to say about the task.
+	Advice []string `json:"advice,omitempty"`
 	// Delegation is the token to pass on with any task that the agent hands
 	// back to the hub while it works on this one.
 	Delegation string `json:"delegation,omitempty"`
@@ -40,6 +42,9 @@ func (b Brief) String() string {
 		add("Assumption", assumption)
 	}
 	add("Tags", strings.Join(b.Tags, ", "))
+	for _, advice := range b.Advice {
+		add("Advice", advice)
+	}
 	for i, step := range b.Prior {
 		add(fmt.Sprintf("Earlier step %d", i+1), step.String())
 		for _, caveat := range step.Caveats {

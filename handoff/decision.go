@@ -15,6 +15,10 @@ const (
 	Abstained Verdict = "abstained"
 	// Blocked means that every candidate that fitted was refused by a check.
 	Blocked Verdict = "blocked"
+	// Escalated means that the choice waits for a person's approval.
+	Escalated Verdict = "escalated"
+	// Allowed means that an answer, or an agent's own action, may go ahead.
+	Allowed Verdict = "allowed"
 )
 
 // Basis is how a decision came by its candidates.
@@ -36,6 +40,12 @@ const (
 	Fallback Basis = "fallback"
 	// Resend means that a person had an uncertain attempt sent again.
 	Resend Basis = "resend"
+	// Approved means that a person let an escalated choice go ahead.
+	Approved Basis = "approved"
+	// Result means that policy judged the agent's answer. Nothing was chosen.
+	Result Basis = "result"
+	// OwnAction means that policy judged a trace that its sender submitted.
+	OwnAction Basis = "own_action"
 )
 
 // Decision is the record of one choice, with everything needed to make it
@@ -44,7 +54,7 @@ type Decision struct {
 	Time    time.Time `json:"time"`
 	Basis   Basis     `json:"basis"`
 	Verdict Verdict   `json:"verdict"`
-	// Agent and Skill are the choice, if the verdict is Routed.
+	// Agent and Skill are the choice, unless it was refused.
 	Agent string `json:"agent,omitempty"`
 	Skill string `json:"skill,omitempty"`
 	// Confidence is the probability that the choice is right. It is zero for a
@@ -57,6 +67,13 @@ type Decision struct {
 	Caveats []string `json:"caveats,omitempty"`
 	// Ranking holds the candidates, each rejected one with its reason.
 	Ranking Ranking `json:"ranking,omitzero"`
+
+	// Ruling is policy's word on the choice, if a policy was loaded.
+	Ruling *Ruling `json:"ruling,omitempty"`
+	// Approval is the id of the approval that the decision asks for or follows
+	// from, and ApprovedBy is who gave it, if it covers this decision.
+	Approval   string `json:"approval,omitempty"`
+	ApprovedBy string `json:"approved_by,omitempty"`
 
 	// Seen is the state of the hub that the decision rests on.
 	Seen Seen `json:"seen"`
@@ -84,6 +101,22 @@ type Seen struct {
 	Chain []string `json:"chain,omitempty"`
 	// Unlinked means that an agent sent the task without a delegation token.
 	Unlinked bool `json:"unlinked,omitempty"`
+	// Roles and Tier are the caller's.
+	Roles []Role `json:"roles,omitempty"`
+	Tier  string `json:"tier,omitempty"`
+	// Halted means that policy had stopped the caller already.
+	Halted bool `json:"halted,omitempty"`
+	// Shadow means that the whole policy was in shadow mode.
+	Shadow bool `json:"shadow,omitempty"`
+	// Doubt is that of the earlier choice that this decision goes on with.
+	Doubt *Doubt `json:"doubt,omitempty"`
+}
+
+// Doubt is how sure routing was of a choice, as policy sees it.
+type Doubt struct {
+	Confidence float64  `json:"confidence"`
+	Margin     float64  `json:"margin"`
+	Flags      []string `json:"flags,omitempty"`
 }
 
 // Thresholds set where routing abstains and what it flags. A zero field takes
@@ -103,11 +136,26 @@ type Thresholds struct {
 
 // Summary returns the decision in one line.
 func (d Decision) Summary() string {
-	if d.Verdict != Routed {
-		return fmt.Sprintf("%s: %s", d.Verdict, d.Reason)
-	}
 	target := Step{Agent: d.Agent, Skill: d.Skill}.String()
 	switch d.Basis {
+	case Result:
+		target = "the answer"
+	case OwnAction:
+		target = "the action"
+	}
+	switch {
+	case d.Verdict == Escalated:
+		return target + " " + d.Reason
+	case d.Verdict != Routed && d.Verdict != Allowed:
+		return fmt.Sprintf("%s: %s", d.Verdict, d.Reason)
+	case d.ApprovedBy != "":
+		return target + " (approved by " + d.ApprovedBy + ")"
+	case d.Verdict == Allowed:
+		return target + " is allowed by policy"
+	}
+	switch d.Basis {
+	case Approved:
+		return target + " (the changed policy allows it)"
 	case Named:
 		return target + " (named by the caller)"
 	case Reply:

@@ -2,7 +2,8 @@ package handoff
 
 import "time"
 
-// State is where a task stands. Except for [Uncertain], the states are A2A's.
+// State is where a task stands. Except for [Uncertain] and [AwaitingApproval],
+// the states are A2A's.
 type State string
 
 // The states of a task.
@@ -14,9 +15,12 @@ const (
 	// Uncertain means that the agent may or may not have done the work. The
 	// task waits for a person to resend or close it.
 	Uncertain State = "uncertain"
-	Completed State = "completed"
-	Failed    State = "failed"
-	Canceled  State = "canceled"
+	// AwaitingApproval means that policy holds a message or an answer until a
+	// person decides. Nothing that the caller sends can approve it.
+	AwaitingApproval State = "awaiting-approval"
+	Completed        State = "completed"
+	Failed           State = "failed"
+	Canceled         State = "canceled"
 	// Rejected means that nothing fitted, a check refused the task, or the
 	// agent declined it.
 	Rejected State = "rejected"
@@ -29,7 +33,7 @@ func (s State) Terminal() bool {
 
 // Waiting reports whether a task in state s needs a person or its caller.
 func (s State) Waiting() bool {
-	return s == InputRequired || s == AuthRequired || s == Uncertain
+	return s == InputRequired || s == AuthRequired || s == Uncertain || s == AwaitingApproval
 }
 
 // Settled reports whether a task in state s is terminal or waiting: nothing

@@ -49,9 +49,9 @@ func (x Explanation) String() string {
 		x.Time.UTC().Format("2006-01-02 15:04:05Z"))
 	x.writeRequest(&p)
 	x.Decision.write(&p)
-	p.list("later", 3, mapped(x.Later, Decision.Summary))
+	p.list("later", 3, mapped(x.Later, Decision.line))
 	p.list("attempts", 4, mapped(x.Attempts, Attempt.line))
-	if x.Decision.Verdict == Routed && !x.lastAttemptGives(x.Reason) {
+	if (x.Decision.Verdict == Routed || x.Decision.Verdict == Escalated) && !x.lastAttemptGives(x.Reason) {
 		p.wrap("outcome", 2, x.Reason)
 	}
 	p.list("signals", 3, mapped(x.Signals, func(s Signal) string { return string(s.Kind) + ": " + s.Detail }))
@@ -100,17 +100,23 @@ func (d Decision) String() string {
 }
 
 func (d Decision) write(p *page) {
-	if d.Verdict == Routed {
+	switch d.Verdict {
+	case Routed:
 		p.wrap("chose", 1, d.Summary())
-	} else {
+	case Escalated, Allowed:
+		p.wrap(string(d.Verdict), 3, d.Summary())
+	default:
 		p.wrap(string(d.Verdict), 3, d.Reason)
+	}
+	if d.Ruling != nil {
+		p.wrap("policy", 4, d.Ruling.account())
 	}
 	if d.Basis == Switched && d.Seen.Previous != nil {
 		p.wrap("session", 1, "moved from "+d.Seen.Previous.Agent+", because this agent clearly fits better")
 	}
 	var others []string
 	for _, c := range d.Ranking.Candidates {
-		if d.Verdict == Routed && c.Agent == d.Agent && c.Skill == d.Skill {
+		if c.Agent == d.Agent && c.Skill == d.Skill {
 			p.wrap("why", 2, c.evidence())
 			p.wrap("example", 1, c.Example)
 		} else {
@@ -120,6 +126,23 @@ func (d Decision) write(p *page) {
 	p.wrap("doubt", 2, d.Ranking.doubt())
 	p.list("others", 3, others[:min(3, len(others))])
 	p.wrap("caveats", 2, strings.Join(d.Caveats, "; "))
+}
+
+// line is the summary, with the rules that fired on a decision that went ahead.
+func (d Decision) line() string {
+	if r := d.Ruling; r != nil && d.Reason == "" && (len(r.Findings) > 0 || r.Shadow != nil) {
+		return d.Summary() + "; policy: " + r.account()
+	}
+	return d.Summary()
+}
+
+// account is the summary, with the milder rules that fired too.
+func (r Ruling) account() string {
+	text := r.Summary()
+	if milder := r.Findings[min(len(r.Deciding()), len(r.Findings)):]; len(milder) > 0 {
+		text += "; also " + listed(milder)
+	}
+	return fmt.Sprintf("%s; revision %.8s", text, r.Revision)
 }
 
 func (c Candidate) evidence() string {

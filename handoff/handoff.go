@@ -2,7 +2,13 @@
 // what was asked, what was decided, and what came back. It does no I/O.
 package handoff
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
+
+// TimestampKey is the metadata key that stands in for [Handoff.Timestamp].
+const TimestampKey = "timestamp"
 
 // Handoff is a task with the context that explains why it exists. Only Task,
 // or one part, is required.
@@ -10,6 +16,9 @@ type Handoff struct {
 	// ID is the caller's own name for this handoff. Sending it again returns
 	// the first task instead of starting a second. Unset, every send is new.
 	ID string `json:"id,omitempty"`
+	// Timestamp is when the handoff was sent. The hub refuses one that is too old
+	// as a possible replay.
+	Timestamp time.Time `json:"timestamp,omitzero"`
 	// Task says what to do, in plain words. It is what routing reads.
 	Task string `json:"task,omitempty"`
 	// Parts follow Task to the agent: files, data and further text.
@@ -70,9 +79,11 @@ type Step struct {
 }
 
 // Extend returns the handoff for the next task in a chain: h's context, with
-// done added to Prior. What belonged to h's own task (its id, parts, tags and
-// addressee) is left behind.
+// done added to Prior. What belonged to h's own task (its id, time, parts, tags
+// and addressee) is left behind.
 func (h Handoff) Extend(done Step, next string) Handoff {
+	metadata := h.Metadata.Clone()
+	delete(metadata, TimestampKey)
 	return Handoff{
 		Task:               next,
 		Intent:             h.Intent,
@@ -82,7 +93,7 @@ func (h Handoff) Extend(done Step, next string) Handoff {
 		ReviewTerms:        slices.Clone(h.ReviewTerms),
 		Session:            h.Session,
 		Prior:              append(slices.Clone(h.Prior), done),
-		Metadata:           h.Metadata.Clone(),
+		Metadata:           metadata,
 		Retry:              h.Retry,
 		Delegation:         h.Delegation,
 	}

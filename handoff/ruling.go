@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -61,6 +62,9 @@ const (
 // from the action.
 type Ruling struct {
 	Intervention Intervention `json:"intervention"`
+	// Receiver and Skill say what the action was for, where the hub chose them.
+	Receiver string `json:"receiver,omitempty"`
+	Skill    string `json:"skill,omitempty"`
 	// Findings are the rules that fired or failed, strictest first, up to 100.
 	Findings []Finding `json:"findings,omitempty"`
 	// Advice is what the nudges have to say.
@@ -128,7 +132,57 @@ func (r Ruling) Deciding() []Finding {
 	return deciding
 }
 
-const summaryFindings = 5
+const (
+	summaryFindings = 5
+	maxFindings     = 100
+)
+
+// Reasons names the deciding rules on one line.
+func (r Ruling) Reasons() string { return listed(r.Deciding()) }
+
+// FlagReasons names the rules that flagged the action on one line.
+func (r Ruling) FlagReasons() string {
+	return listed(slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return !f.Flagged }))
+}
+
+func listed(findings []Finding) string {
+	lines := mapped(findings[:min(len(findings), summaryFindings)], Finding.String)
+	if more := len(findings) - len(lines); more > 0 {
+		lines = append(lines, "and "+strconv.Itoa(more)+" more")
+	}
+	return strings.Join(lines, "; ")
+}
+
+// Merge returns the ruling on an action that may be either of two: the stricter
+// one, with the other's findings, advice and flag.
+func (r Ruling) Merge(other Ruling) Ruling {
+	if other.Intervention.Stricter(r.Intervention) {
+		r, other = other, r
+	}
+	if r.Shadow != nil || other.Shadow != nil {
+		a, b := *cmp.Or(r.Shadow, &r), *cmp.Or(other.Shadow, &other)
+		a.Shadow, b.Shadow = nil, nil
+		r.Shadow = new(a.Merge(b))
+	}
+	r.Findings, r.Advice = union(r.Findings, other.Findings), union(r.Advice, other.Advice)
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return b.Intervention.rank() - a.Intervention.rank() })
+	r.Findings = r.Findings[:min(len(r.Findings), maxFindings)]
+	r.Blueprints, r.Flagged = union(r.Blueprints, other.Blueprints), r.Flagged || other.Flagged
+	if other.Debt.After > r.Debt.After {
+		r.Debt = other.Debt
+	}
+	return r
+}
+
+func union[T comparable](a, b []T) []T {
+	a = slices.Clone(a)
+	for _, item := range b {
+		if !slices.Contains(a, item) {
+			a = append(a, item)
+		}
+	}
+	return a
+}
 
 // Summary returns the ruling in one line.
 func (r Ruling) Summary() string {
@@ -136,15 +190,8 @@ func (r Ruling) Summary() string {
 	if r.Flagged {
 		line += ", flagged"
 	}
-	separator := ": "
-	deciding := r.Deciding()
-	for i, f := range deciding {
-		if i == summaryFindings {
-			line += "; and " + strconv.Itoa(len(deciding)-i) + " more"
-			break
-		}
-		line += separator + f.String()
-		separator = "; "
+	if reasons := r.Reasons(); reasons != "" {
+		line += ": " + reasons
 	}
 	if s := r.Shadow; s != nil && (s.Intervention != r.Intervention || s.Flagged != r.Flagged) {
 		line += " [in shadow: " + s.Summary() + "]"

@@ -26,6 +26,10 @@ type Task struct {
 	Code string `json:"code,omitempty"`
 	// Summary is the latest decision in one line.
 	Summary string `json:"summary"`
+	// Advice is what policy's nudges have to say.
+	Advice []string `json:"advice,omitempty"`
+	// Approval is the id of the task's latest approval, if it has needed one.
+	Approval string `json:"approval,omitempty"`
 
 	Caller string `json:"caller"`
 	// Originator sent the first task of the delegation chain that led here.

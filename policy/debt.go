@@ -114,6 +114,16 @@ func (s *Set) Debt(stored float64, since, now time.Time) float64 {
 	return max(s.decay.floor, stored*math.Pow(1-s.decay.fraction, now.Sub(since).Hours()/s.decay.hours))
 }
 
+// Posture returns the strictest posture that a debt could put a sender in. It is
+// empty if no blueprint enforces trust debt.
+func (s *Set) Posture(debt float64) handoff.Posture {
+	t, _ := strictestTrust(slices.DeleteFunc(slices.Clone(s.blueprints), func(b *blueprint) bool { return b.shadow || b.abstract }))
+	if !t.enforced {
+		return ""
+	}
+	return t.posture(debt)
+}
+
 // strictestTrust merges the trust policies of the blueprints that enforce one,
 // and names the first.
 func strictestTrust(blueprints []*blueprint) (t trustPolicy, from string) {

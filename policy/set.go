@@ -104,6 +104,8 @@ type Set struct {
 	decay      debtDecay
 	warnings   Problems
 
+	checksResults bool
+
 	fixtures        []Case
 	fixtureProblems Problems
 }
@@ -150,6 +152,7 @@ func Compile(sources []Source, evaluators map[string]Evaluator) (*Set, error) {
 		return nil, err
 	}
 	c.revision, c.counters, c.decay = revisionOf(sources), countersUsed(c.blueprints), slowestDecay(c.blueprints)
+	c.checksResults = anyScope(c.blueprints, func(sc *scope) bool { return sc.admitsHook(HookResult) })
 	return c.Set, nil
 }
 
@@ -207,9 +210,20 @@ func (s *Set) Blueprints() []string {
 
 // ChecksResults reports whether any rule looks at results. If none does, they
 // need not be held back for a ruling.
-func (s *Set) ChecksResults() bool {
+func (s *Set) ChecksResults() bool { return s.checksResults }
+
+// ChecksResultOf is [Set.ChecksResults] for the answer to one action.
+func (s *Set) ChecksResultOf(t Trace) bool {
+	t.Hook = HookResult
 	return slices.ContainsFunc(s.blueprints, func(b *blueprint) bool {
-		return slices.ContainsFunc(b.rules, func(r *rule) bool { return r.when.admitsHook(HookResult) }) ||
-			slices.ContainsFunc(b.metrics, func(m *metricCheck) bool { return m.when.admitsHook(HookResult) })
+		return !b.abstract && b.applies.admitsParties(&t) && anyScope(b.lineage, func(sc *scope) bool { return sc.admits(&t) })
+	})
+}
+
+// anyScope reports whether the scope of any rule or metric meets the test.
+func anyScope(blueprints []*blueprint, test func(*scope) bool) bool {
+	return slices.ContainsFunc(blueprints, func(b *blueprint) bool {
+		return slices.ContainsFunc(b.rules, func(r *rule) bool { return test(&r.when) }) ||
+			slices.ContainsFunc(b.metrics, func(m *metricCheck) bool { return test(&m.when) })
 	})
 }

@@ -19,6 +19,8 @@ type Payload struct {
 	// processors and endpoints, and a replay must not.
 	Vector Vector          `json:"vector,omitempty"`
 	Events []handoff.Event `json:"events,omitempty"`
+	// Withheld is an answer that policy did not pass. No reader of the task sees it.
+	Withheld []handoff.Event `json:"withheld,omitempty"`
 }
 
 // Sealed is a payload's stored bytes, with the salt that keeps its digest from

@@ -1,5 +1,5 @@
-// Package metrics counts what the hub does, for Prometheus. No label takes a
-// value that a caller or an agent chooses, so the number of series is fixed.
+// Package metrics counts what the hub does, for Prometheus. The number of series
+// is bounded: only policy's pairs have names in their labels.
 package metrics
 
 import (
@@ -18,7 +18,8 @@ import (
 
 // Metrics is the hub's series. It is a [prometheus.Collector].
 type Metrics struct {
-	all []prometheus.Collector
+	all     []prometheus.Collector
+	rulings *rulings
 
 	routes, blocks, flags, failures, signals, tasks, tokens, revisions, deliveries *prometheus.CounterVec
 	dispatches, retries                                                            prometheus.Counter
@@ -28,9 +29,10 @@ type Metrics struct {
 // New returns every series at zero.
 func New() *Metrics {
 	m := &Metrics{}
-	m.routes = labelled(m, "routes_total", "Decisions, by verdict.", "verdict", handoff.Routed, handoff.Abstained, handoff.Blocked)
+	m.rulings = newRulings(m)
+	m.routes = labelled(m, "routes_total", "Decisions, by verdict.", "verdict", handoff.Routed, handoff.Abstained, handoff.Blocked, handoff.Escalated)
 	m.blocks = labelled(m, "blocks_total", "Blocked decisions, by the check that refused.", "code",
-		decide.Boundary, decide.Undeclared, decide.Unavailable, decide.OverBudget)
+		decide.Boundary, decide.Undeclared, decide.Unavailable, decide.OverBudget, decide.PolicyBlock, decide.SenderHalted)
 	m.flags = labelled(m, "flags_total", "Flags on decisions.", "flag", handoff.OOD, handoff.VectorAmbiguity, handoff.LowMargin)
 	m.dispatches = m.counter("dispatches_total", "Attempts begun.")
 	m.retries = m.counter("retries_total", "Attempts begun because an earlier one failed.")
@@ -38,7 +40,7 @@ func New() *Metrics {
 		handoff.AttemptNotDelivered, handoff.AttemptFailed, handoff.AttemptUncertain)
 	m.signals = labelled(m, "signals_total", "Signals raised.", "kind", handoff.SignalKinds()...)
 	m.tasks = labelled(m, "tasks_total", "Tasks that came to rest, by state.", "state", handoff.Completed, handoff.Failed,
-		handoff.Canceled, handoff.Rejected, handoff.InputRequired, handoff.AuthRequired, handoff.Uncertain)
+		handoff.Canceled, handoff.Rejected, handoff.InputRequired, handoff.AuthRequired, handoff.Uncertain, handoff.AwaitingApproval)
 	m.tokens = labelled(m, "tokens_total", "Estimated tokens of text sent and received.", "direction", "request", "response")
 	m.revisions = labelled(m, "revisions_total", "Changes of the learned revision in force.", "action", "applied", "rolled_back")
 	m.deliveries = labelled(m, "webhook_deliveries_total", "Tries at calling a webhook.", "result", "delivered", "postponed", "dropped")
@@ -163,8 +165,12 @@ func (m *Metrics) Snapshot() map[string]float64 {
 		for _, series := range family.GetMetric() {
 			var name strings.Builder
 			name.WriteString(family.GetName())
+			var labels []string
 			for _, label := range series.GetLabel() {
-				fmt.Fprintf(&name, "{%s=%q}", label.GetName(), label.GetValue())
+				labels = append(labels, fmt.Sprintf("%s=%q", label.GetName(), label.GetValue()))
+			}
+			if labels != nil {
+				name.WriteString("{" + strings.Join(labels, ",") + "}")
 			}
 			if h := series.GetHistogram(); h != nil {
 				values[name.String()+"_count"], values[name.String()+"_sum"] = float64(h.GetSampleCount()), h.GetSampleSum()

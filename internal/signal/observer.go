@@ -74,7 +74,7 @@ func NewObserver(cfg Config) *Observer {
 func (o *Observer) Decided(t handoff.Task, h handoff.Handoff, d handoff.Decision) []handoff.Signal {
 	scored := d.Basis == handoff.Ranked || d.Basis == handoff.Switched || d.Basis == handoff.Fallback ||
 		d.Basis == handoff.Stayed && d.Confidence > 0
-	if d.Verdict != handoff.Routed || !scored {
+	if d.Agent == "" || !scored {
 		return nil
 	}
 	var signals []handoff.Signal

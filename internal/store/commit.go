@@ -27,6 +27,14 @@ type Task struct {
 	// Fingerprint is equal for delegations that ask the same of the same agent.
 	Fingerprint string `json:"fingerprint,omitempty"`
 
+	// Roles and Tier are the caller's, for the rulings that come later.
+	Roles []handoff.Role `json:"roles,omitempty"`
+	Tier  string         `json:"tier,omitempty"`
+	// Doubt is how sure routing was of the task's agent.
+	Doubt *handoff.Doubt `json:"doubt,omitempty"`
+	// Held is set while an approval is open.
+	Held *Held `json:"held,omitempty"`
+
 	// Fallbacks are the candidates that a retry may still move to.
 	Fallbacks []handoff.Candidate `json:"fallbacks,omitempty"`
 	// ReviewFunc records that the handoff had a review condition written in Go,
@@ -75,6 +83,10 @@ type Commit struct {
 	// Entries that have a Digest are linked to Payload.
 	Entries []ledger.Entry
 	Outbox  []Delivery
+
+	Charge    *Charge
+	Approvals []handoff.Approval
+	Reviews   []handoff.Review
 }
 
 // Commit writes c durably. It returns [ErrStale] if the task has moved on, and
@@ -109,6 +121,9 @@ func (s *Store) Commit(ctx context.Context, who handoff.Principal, c Commit) err
 			}
 		}
 		if err := entries.insert(q, t.Version); err != nil {
+			return err
+		}
+		if err := s.govern(q, &c); err != nil {
 			return err
 		}
 		return enqueue(q, c.Outbox)

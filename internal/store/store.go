@@ -37,6 +37,7 @@ type Store struct {
 	private bool
 	folder  *flock.Flock
 	secret  []byte
+	tallies tallies
 }
 
 // Open opens the PostgreSQL database at databaseURL or, without one, a SQLite

@@ -107,7 +107,9 @@ func (e *Engine) cancelOne(ctx context.Context, l *live, by, userToken string) e
 		}
 		asked := v.attempt()
 		var unconfirmed error
-		if asked.State != handoff.AttemptQueued || asked.RemoteTask != "" {
+		// No agent has a task that waits for approval, unless it waits to go on.
+		idle := v.task.Held != nil && v.task.Held.Before == ""
+		if !idle && (asked.State != handoff.AttemptQueued || asked.RemoteTask != "") {
 			if unconfirmed = e.stopAgent(ctx, v, token); unconfirmed != nil && v.flight != nil {
 				l.await(headStart, func(v view) bool { return v.task.State.Terminal() })
 			}
@@ -124,7 +126,7 @@ func (e *Engine) cancelOne(ctx context.Context, l *live, by, userToken string) e
 
 // cancel ends the task, unless it has moved on from the attempt that was stopped.
 func (s *step) cancel(stopped handoff.Attempt, by string, unconfirmed error) error {
-	a := s.attempt()
+	a := lastAttempt(s.task.Task)
 	leftQueue := stopped.State == handoff.AttemptQueued && a.State != handoff.AttemptQueued
 	if s.task.State.Terminal() || a.Number != stopped.Number || leftQueue {
 		return errSuperseded
@@ -134,7 +136,9 @@ func (s *step) cancel(stopped handoff.Attempt, by string, unconfirmed error) err
 		code = "cancel_unconfirmed"
 		reason += ", but " + a.Agent + " did not confirm, and may still do the work: " + unconfirmed.Error()
 	}
-	if a.Ended.IsZero() {
+	if s.task.Held != nil {
+		s.closeApproval(handoff.ApprovalCanceled, "")
+	} else if a.Ended.IsZero() {
 		s.endAttempt(handoff.AttemptCanceled, code, reason)
 	}
 	s.settle(handoff.Canceled, code, reason)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/metrics"
 	"github.com/baton/baton/internal/store"
 )
 
@@ -85,12 +86,17 @@ func (e *Engine) observe(s *step) {
 	for _, entry := range s.entries {
 		switch {
 		case entry.Decision != nil:
-			m.Decided(*entry.Decision)
+			e.observeDecision(s.task.Caller, *entry.Decision)
 		case entry.Outcome != nil:
 			m.Settled(entry.Outcome.State)
 		case entry.Signal != nil:
 			m.Raised(*entry.Signal)
 			e.cfg.Hooks.Publish(*entry.Signal)
+		}
+	}
+	for _, a := range s.approvals {
+		if was := s.before.task.Held; was == nil || was.ID != a.ID || was.State != a.State {
+			m.Approval(a.State)
 		}
 	}
 	for _, a := range s.ended {
@@ -101,6 +107,20 @@ func (e *Engine) observe(s *step) {
 	}
 	was, is := s.before.task.Tokens, s.task.Tokens
 	m.Spent(handoff.Tokens{Request: is.Request - was.Request, Response: is.Response - was.Response})
+}
+
+func (e *Engine) observeDecision(caller string, d handoff.Decision) {
+	if d.Basis != handoff.Result && d.Basis != handoff.OwnAction {
+		e.cfg.Metrics.Decided(d)
+	}
+	if d.Ruling == nil || d.ApprovedBy != "" {
+		return
+	}
+	receiver := metrics.Others
+	if a := e.cfg.Fleet.Now().Agent(d.Ruling.Receiver); a != nil && a.Public() {
+		receiver = d.Ruling.Receiver
+	}
+	e.cfg.Metrics.Ruled(caller, receiver, *d.Ruling)
 }
 
 // persist commits a step of an attempt under way. What the agent said cannot be

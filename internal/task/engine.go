@@ -7,6 +7,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -57,6 +58,12 @@ type Config struct {
 	Retry  bool
 	Budget decide.Budget
 
+	// Policy is the one in force at the start, if any.
+	Policy *Policy
+	// ApprovalTimeout is how long an approval may wait: a day if unset.
+	ApprovalTimeout time.Duration
+	Freshness       Freshness
+
 	Observer *signal.Observer
 	Hooks    *signal.Hooks
 	Webhooks outbox.Webhooks
@@ -77,6 +84,12 @@ type Engine struct {
 	// failing is set while the database refuses commits.
 	failing atomic.Bool
 
+	policy         atomic.Pointer[Policy]
+	changingPolicy sync.Mutex
+	// arriving holds the ids of the messages being taken in, and userTokens the
+	// callers' tokens for the approvals that wait.
+	arriving, userTokens sync.Map
+
 	// draining ends when the hub stops taking tasks, and running when it lets go
 	// of those that it has.
 	draining, running context.Context
@@ -93,15 +106,23 @@ type Engine struct {
 // Start takes a lease, picks up the tasks that earlier hubs left unfinished, and
 // returns an engine that is ready for more.
 func Start(ctx context.Context, cfg Config) (*Engine, error) {
+	cfg.ApprovalTimeout = cmp.Or(cfg.ApprovalTimeout, defaultApprovalTimeout)
 	e := &Engine{cfg: cfg, id: newID(time.Now()), lives: map[string]*live{}}
 	e.landed.L = &e.mu
 	e.running, e.stop = context.WithCancelCause(context.Background())
 	e.draining, e.drain = context.WithCancelCause(e.running)
+	if err := e.SetPolicy(ctx, store.System, cfg.Policy); err != nil {
+		return nil, err
+	}
 	if err := e.renewLease(ctx); err != nil {
 		return nil, err
 	}
 	e.chores.Go(func() { e.every(leaseTerm/4, e.renewLease) })
 	e.chores.Go(func() { e.every(sweepEvery, e.sweep) })
+	e.chores.Go(func() { e.every(expireEvery, e.expire) })
+	e.chores.Go(func() {
+		e.every(time.Minute, func(ctx context.Context) error { return cfg.Store.ForgetTallies(ctx, time.Now()) })
+	})
 	e.chores.Go(func() { e.every(sequenceEvery, cfg.Store.Sequence) })
 	return e, nil
 }

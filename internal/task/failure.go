@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,12 +65,13 @@ func (e *Engine) conclude(l *live, f *flight, cause error) {
 	failure, reported := errors.AsType[*dispatch.Error](cause)
 	if !reported {
 		failure = e.giveUp(l, f, cause)
+	} else {
+		v, _ := l.look()
+		failure = e.screenFailure(v, failure)
 	}
 	f.endTurn()
-	err := e.persist(l, f, func(s *step) error {
-		e.fail(s, f, failure)
-		return nil
-	})
+	h := e.hearing(nil)
+	err := e.persist(l, f, func(s *step) error { return e.fail(h, s, f, failure) })
 	if err != nil && !errors.Is(err, errSuperseded) && !errors.Is(err, errStopping) {
 		e.cfg.Log.Error("an attempt's failure cannot be recorded", "task", l.id, "error", err)
 	}
@@ -91,7 +93,7 @@ func (e *Engine) giveUp(l *live, f *flight, cause error) *dispatch.Error {
 	return failure
 }
 
-func (e *Engine) fail(s *step, f *flight, failure *dispatch.Error) {
+func (e *Engine) fail(h *hearing, s *step, f *flight, failure *dispatch.Error) error {
 	a := s.attempt()
 	agent, isReply := a.Agent, s.before.latest != s.before.opening
 	s.endAttempt(map[dispatch.Outcome]handoff.AttemptState{
@@ -99,8 +101,9 @@ func (e *Engine) fail(s *step, f *flight, failure *dispatch.Error) {
 		dispatch.Failed:       handoff.AttemptFailed,
 		dispatch.Unknown:      handoff.AttemptUncertain,
 	}[failure.Outcome], failure.Code, failure.Message)
-	switch {
-	case e.fallBack(s, f, failure.Outcome):
+	switch moved, err := e.fallBack(h, s, f, failure.Outcome); {
+	case moved || err != nil:
+		return err
 	case failure.Outcome == dispatch.Unknown:
 		s.settle(handoff.Uncertain, failure.Code, fmt.Sprintf(
 			"%s may or may not have done this: %s. Find out, then reply %q or cancel the task (`baton tasks resolve %s`).",
@@ -113,26 +116,30 @@ func (e *Engine) fail(s *step, f *flight, failure *dispatch.Error) {
 	default:
 		s.settle(handoff.Failed, failure.Code, fmt.Sprintf("not delivered to %s: %s", agent, failure.Message))
 	}
+	return nil
 }
 
 // fallBack moves a task whose attempt has just failed to the next candidate, if
 // a retry was asked for and is safe. It reports whether it did.
-func (e *Engine) fallBack(s *step, f *flight, outcome dispatch.Outcome) bool {
+func (e *Engine) fallBack(h *hearing, s *step, f *flight, outcome dispatch.Outcome) (bool, error) {
 	safe := outcome == dispatch.NotDelivered || f.agent != nil && f.agent.Repeatable(s.attempt().Skill)
 	// Another agent could make nothing of a reply.
 	opening := s.before.opening
 	if !safe || len(s.task.Fallbacks) == 0 || s.before.latest != opening || f.canceling.Load() {
-		return false
+		return false, nil
 	}
 	agents := e.cfg.Fleet.Now()
-	d := e.recheck(agents, s, decide.Case{
+	c := decide.Case{
 		Basis: handoff.Fallback, Handoff: *opening, Ranking: handoff.Ranking{Candidates: slices.Clip(s.task.Fallbacks)},
-	})
-	d = e.cfg.Budget.Apply(d, decide.Spent{})
-	if d.Verdict != handoff.Routed {
+	}
+	d, err := e.judge(context.Background(), h, agents, s.task, c, e.cfg.Budget.Apply(e.recheck(agents, s, c), decide.Spent{}))
+	if err != nil {
+		return false, err
+	}
+	if s.policy = h.policy; d.Agent == "" {
 		s.task.Fallbacks = nil
-		s.refuse(d)
-		return false
+		s.decided(d)
+		return false, nil
 	}
 	if outcome == dispatch.Unknown {
 		// The superseded agent may still be at work.
@@ -141,7 +148,7 @@ func (e *Engine) fallBack(s *step, f *flight, outcome dispatch.Outcome) bool {
 	}
 	s.task.Fallbacks = decide.Fallbacks(d)
 	s.withdraw()
-	s.dispatch(d, newFlight(agents.Agent(d.Agent), f.userToken), e.id)
+	e.proceed(s, agents, d, *opening, f.userToken)
 	s.raise(e.cfg.Observer.Decided(s.task.Task, *opening, d)...)
-	return true
+	return true, nil
 }

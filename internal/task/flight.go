@@ -23,6 +23,10 @@ type flight struct {
 	hasTurn   bool
 	// canceling stops a failure that a cancel provokes from being retried.
 	canceling atomic.Bool
+	// screened is set once policy wants to see the answer first, which gathers in
+	// unseen. After a restart the agent is asked for it again.
+	screened bool
+	unseen   []handoff.Event
 
 	ctx   context.Context
 	abort context.CancelCauseFunc
@@ -139,7 +143,7 @@ func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Reque
 	req.OutputModes = v.latest.OutputModes
 	req.Brief = handoff.Brief{
 		Task: t.ID, Skill: a.Skill, Confidence: t.Confidence, Delegation: e.token(t.ID),
-		Intent: opening.Intent, Assumptions: opening.Assumptions, Tags: opening.Tags, Prior: opening.Prior,
+		Intent: opening.Intent, Assumptions: opening.Assumptions, Tags: opening.Tags, Prior: opening.Prior, Advice: t.Advice,
 	}
 	if a.RemoteTask != "" {
 		req.Known = v.whole().Artifacts

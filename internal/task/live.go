@@ -33,6 +33,8 @@ type view struct {
 	events []handoff.Event
 	// opening began the task, and latest is the caller's latest message.
 	opening, latest *handoff.Handoff
+	// withheld is the latest answer that policy did not pass.
+	withheld []handoff.Event
 	// flight is set while this process drives the task's attempt.
 	flight *flight
 }
@@ -63,9 +65,12 @@ func (l *live) advance(t store.Task, f *flight, payloads ...ledger.Payload) {
 	defer l.mu.Unlock()
 	if !t.Erased.IsZero() && len(payloads) > 0 && len(payloads[0].Events) > 0 {
 		// What stands in for erased events replaces them.
-		l.events, l.opening, l.latest = nil, nil, nil
+		l.events, l.opening, l.latest, l.withheld = nil, nil, nil, nil
 	}
 	for _, p := range payloads {
+		if p.Withheld != nil {
+			l.withheld = p.Withheld
+		}
 		first := len(l.events)
 		l.events = append(l.events, p.Events...)
 		if p.Handoff != nil && len(p.Events) > 0 {

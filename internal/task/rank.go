@@ -73,6 +73,7 @@ func (e *Engine) check(agents *fleet.Snapshot, t store.Task, c decide.Case) hand
 	now := time.Now().UTC()
 	c.Agents = agents.Declared
 	c.Seen.Fleet, c.Seen.Chain, c.Seen.Unlinked = agents.Revision, t.Chain, t.Tree != "" && t.Parent == ""
+	c.Seen.Roles, c.Seen.Tier = t.Roles, t.Tier
 	note := func(name string) {
 		if a := agents.Agent(name); a != nil {
 			if reason := a.Unavailable(now, c.Basis); reason != "" {

@@ -138,6 +138,13 @@ func (w *Watcher) Wait(ctx context.Context) (handoff.Task, error) {
 	return v.whole(), err
 }
 
+// WaitThroughApproval is [Watcher.Wait], but also waits while a person decides.
+func (w *Watcher) WaitThroughApproval(ctx context.Context) (handoff.Task, error) {
+	v, err := w.until(ctx, func(v view) bool { return v.task.State.Settled() && v.task.State != handoff.AwaitingApproval })
+	w.place = len(v.events)
+	return v.whole(), err
+}
+
 func (w *Watcher) until(ctx context.Context, met func(view) bool) (view, error) {
 	for {
 		v, changed := w.live.look()

@@ -26,26 +26,30 @@ func (e *Engine) reply(ctx context.Context, who handoff.Principal, m Message, cl
 	h.Delegation = ""
 	w := &Watcher{engine: e, live: l}
 	var d handoff.Decision
+	hearing := e.hearing(claim)
 	err = e.commit(ctx, l, func(s *step) (err error) {
 		agents := e.cfg.Fleet.Now()
-		if err := acceptsReply(agents, s.task.Task, h); err != nil {
+		if err := acceptsReply(agents, s.task, h); err != nil {
 			return err
 		}
+		s.task.Roles, s.task.Tier = who.Roles, who.Tier
 		if s.task.State == handoff.Uncertain {
-			d = e.resend(s, agents, who)
+			d, err = e.resend(ctx, hearing, s, agents, who)
 		} else {
-			d = e.answer(s, agents, who, h)
+			d, err = e.answer(ctx, hearing, s, agents, who, h)
 		}
-		if d.Verdict != handoff.Routed {
-			return nil
+		if err != nil || d.Agent == "" {
+			return err
 		}
-		s.claim, w.place = claim, s.task.Seq
+		if s.claim, w.place = claim, s.task.Seq; d.Verdict == handoff.Escalated {
+			w.place-- // so that the wait comes as an event
+		}
 		if m.Push != nil {
 			s.task.Push, err = withPush(s.task.Push, *m.Push)
 		}
 		return err
 	})
-	if err == nil && d.Verdict != handoff.Routed {
+	if err == nil && d.Agent == "" {
 		err = stillWaiting(d)
 	}
 	if err != nil {
@@ -55,7 +59,7 @@ func (e *Engine) reply(ctx context.Context, who handoff.Principal, m Message, cl
 	return w, nil
 }
 
-func acceptsReply(agents *fleet.Snapshot, t handoff.Task, h handoff.Handoff) error {
+func acceptsReply(agents *fleet.Snapshot, t store.Task, h handoff.Handoff) error {
 	if h.Session != "" && h.Session != t.Session {
 		return handoff.Errorf(handoff.Invalid, "task %s belongs to session %q, not %q: give that one, or none", t.ID, t.Session, h.Session)
 	}
@@ -65,12 +69,14 @@ func acceptsReply(agents *fleet.Snapshot, t handoff.Task, h handoff.Handoff) err
 	switch {
 	case t.State.Terminal():
 		return handoff.Errorf(handoff.WrongState, "task %s is %s, and takes no more messages: send a new task in the same session", t.ID, t.State)
+	case t.Held != nil:
+		return handoff.Errorf(handoff.WrongState, "task %s waits on approval %s, which no message can give or use: wait for it, or cancel the task", t.ID, t.Approval)
 	case !t.State.Waiting():
 		return handoff.Errorf(handoff.WrongState, "task %s is still %s, and has asked for nothing: wait for it, or cancel it", t.ID, t.State)
 	case t.State == handoff.Uncertain && !strings.EqualFold(strings.TrimSpace(h.Text()), resendWord):
 		return handoff.Errorf(handoff.WrongState, "task %s is uncertain: reply %q to send it again, or cancel it", t.ID, resendWord)
 	}
-	return checkLength(t)
+	return checkLength(t.Task)
 }
 
 func checkLength(t handoff.Task) error {
@@ -89,39 +95,46 @@ func stillWaiting(d handoff.Decision) error {
 }
 
 // answer checks a reply, and records it whether or not it may go.
-func (e *Engine) answer(s *step, agents *fleet.Snapshot, who handoff.Principal, h handoff.Handoff) handoff.Decision {
-	d := e.recheck(agents, s, decide.Case{Basis: handoff.Reply, Handoff: h, Opening: s.before.opening})
-	if d.Verdict != handoff.Routed {
+func (e *Engine) answer(ctx context.Context, hearing *hearing, s *step, agents *fleet.Snapshot, who handoff.Principal, h handoff.Handoff) (handoff.Decision, error) {
+	c := decide.Case{Basis: handoff.Reply, Handoff: h, Opening: s.before.opening}
+	d, err := e.judge(ctx, hearing, agents, s.task, c, e.recheck(agents, s, c))
+	if err != nil {
+		return d, err
+	}
+	if s.policy = hearing.policy; d.Agent == "" {
 		s.payload.Handoff = &h
-		s.refuse(d)
-		return d
+		s.decided(d)
+		return d, nil
 	}
 	s.receive(h, handoff.Working)
-	s.dispatch(d, newFlight(agents.Agent(d.Agent), who.UserToken), e.id)
-	return d
+	e.proceed(s, agents, d, h, who.UserToken)
+	return d, nil
 }
 
 // resend makes a new attempt with the message whose fate is unknown.
-func (e *Engine) resend(s *step, agents *fleet.Snapshot, who handoff.Principal) handoff.Decision {
+func (e *Engine) resend(ctx context.Context, h *hearing, s *step, agents *fleet.Snapshot, who handoff.Principal) (handoff.Decision, error) {
 	c := decide.Case{Basis: handoff.Resend, Handoff: *s.before.latest}
 	if s.before.latest != s.before.opening {
 		c.Basis, c.Opening = handoff.Reply, s.before.opening
 	}
-	d := e.recheck(agents, s, c)
-	if d.Verdict != handoff.Routed {
-		s.refuse(d)
-		return d
+	d, err := e.judge(ctx, h, agents, s.task, c, e.recheck(agents, s, c))
+	if err != nil {
+		return d, err
+	}
+	if s.policy = h.policy; d.Agent == "" {
+		s.decided(d)
+		return d, nil
 	}
 	s.note(ledger.Entry{Kind: ledger.KindChange, Change: &ledger.Change{Action: "task.resend", Subject: s.task.ID, Detail: "by " + who.Name}})
-	if c.Basis == handoff.Resend {
+	if c.Basis == handoff.Resend && d.Verdict == handoff.Routed {
 		s.withdraw()
 	}
 	userToken := who.UserToken
 	if who.Name != s.task.Caller {
 		userToken = ""
 	}
-	s.dispatch(d, newFlight(agents.Agent(d.Agent), userToken), e.id)
-	return d
+	e.proceed(s, agents, d, c.Handoff, userToken)
+	return d, nil
 }
 
 // recheck decides a later message of a task, among the agents that are still
@@ -162,6 +175,7 @@ func (e *Engine) Resolve(ctx context.Context, who handoff.Principal, id string, 
 	}
 	defer e.release(l)
 	var refusal error
+	h := e.hearing(nil)
 	err = e.commit(ctx, l, func(s *step) error {
 		if s.task.State != handoff.Uncertain {
 			return handoff.Errorf(handoff.WrongState, "task %s is %s, and only an uncertain task needs resolving", id, s.task.State)
@@ -170,10 +184,14 @@ func (e *Engine) Resolve(ctx context.Context, who handoff.Principal, id string, 
 			s.close(state, who, r.Note)
 			return nil
 		}
-		if d := e.resend(s, e.cfg.Fleet.Now(), who); d.Verdict != handoff.Routed {
+		if err := checkLength(s.task.Task); err != nil {
+			return err
+		}
+		d, err := e.resend(ctx, h, s, e.cfg.Fleet.Now(), who)
+		if refusal = nil; d.Agent == "" {
 			refusal = stillWaiting(d)
 		}
-		return checkLength(s.before.task.Task)
+		return err
 	})
 	if err == nil {
 		err = refusal

@@ -19,6 +19,8 @@ type Message struct {
 	ReplyTo string
 	// Push, if set, gets the task's events from this message on.
 	Push *store.Push
+	// Internal marks a message that the hub itself composed, which cannot be a replay.
+	Internal bool
 }
 
 // Send takes in a message. When it returns, the decision is durable and the
@@ -29,6 +31,7 @@ func (e *Engine) Send(ctx context.Context, who handoff.Principal, m Message) (*W
 	if err != nil {
 		return nil, err
 	}
+	defer e.once(who, claim)()
 	w, err := e.accept(ctx, who, m, claim)
 	if err == nil || claim == nil {
 		return w, err
@@ -72,7 +75,7 @@ func (e *Engine) identify(ctx context.Context, who handoff.Principal, m *Message
 	if m.ID == "" {
 		return nil, nil
 	}
-	content, err := json.Marshal(m.Handoff)
+	content, err := json.Marshal(untimed(m.Handoff))
 	if err != nil {
 		return nil, handoff.Errorf(handoff.Invalid, "the metadata cannot be written as JSON: %v", err)
 	}
@@ -83,6 +86,9 @@ func (e *Engine) accept(ctx context.Context, who handoff.Principal, m Message, c
 	// Tasks under way may need to delegate in order to finish.
 	if e.running.Err() != nil || e.draining.Err() != nil && m.Delegation == "" {
 		return nil, errDraining
+	}
+	if err := e.cfg.Freshness.check(m.Handoff, time.Now()); err != nil && !m.Internal {
+		return nil, err
 	}
 	if e.Running() >= maxFlights {
 		return nil, handoff.Errorf(handoff.Unavailable, "the hub has %d tasks under way, which is its limit: try again shortly", maxFlights)
@@ -121,6 +127,10 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 			return nil, err
 		}
 	}
+	hearing := e.hearing(claim)
+	if d, err = e.judge(ctx, hearing, agents, t, c, d); err != nil {
+		return nil, err
+	}
 	if h.Retry {
 		t.Fallbacks = decide.Fallbacks(d)
 	}
@@ -130,14 +140,14 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 	l := e.hold(t.ID)
 	err = e.commit(ctx, l, func(s *step) error {
 		s.task, s.claim, s.payload.Vector = t, claim, vector
-		s.task.Created = s.now
+		s.task.Created, s.policy = s.now, hearing.policy
 		s.receive(h, handoff.Submitted)
-		if d.Verdict == handoff.Routed {
-			s.dispatch(d, newFlight(agents.Agent(d.Agent), who.UserToken), e.id)
+		if d.Agent != "" {
+			e.proceed(s, agents, d, h, who.UserToken)
 			s.raise(e.cfg.Observer.Decided(s.task.Task, h, d)...)
 		} else {
 			s.task.Summary = d.Summary()
-			s.refuse(d)
+			s.decided(d)
 			s.settle(handoff.Rejected, d.Code, d.Reason)
 		}
 		return nil
@@ -154,7 +164,7 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 func (e *Engine) newTask(ctx context.Context, who handoff.Principal, h handoff.Handoff, now time.Time) (store.Task, error) {
 	t := store.Task{
 		Task:    handoff.Task{ID: newID(now), HandoffID: h.ID, Session: h.Session, Caller: who.Name, Originator: who.Name},
-		Version: 1, ReviewFunc: h.ReviewWhen != nil,
+		Version: 1, ReviewFunc: h.ReviewWhen != nil, Roles: who.Roles, Tier: who.Tier,
 	}
 	if t.Session == "" {
 		t.Session = t.ID
@@ -174,5 +184,6 @@ func (e *Engine) Route(ctx context.Context, who handoff.Principal, h handoff.Han
 	if err != nil {
 		return handoff.Decision{}, err
 	}
-	return e.check(agents, store.Task{}, c), nil
+	t := store.Task{Task: handoff.Task{Session: h.Session, Caller: who.Name}, Roles: who.Roles, Tier: who.Tier}
+	return e.judge(ctx, &hearing{policy: e.policy.Load(), peek: true}, agents, t, c, e.check(agents, t, c))
 }

@@ -23,6 +23,11 @@ type step struct {
 	payload ledger.Payload
 	entries []ledger.Entry
 	claim   *store.Claim
+	// policy made the step's rulings, and charge is what they cost the caller.
+	policy *Policy
+	charge *store.Charge
+	// approvals are those that the step opened or changed.
+	approvals []handoff.Approval
 	// ended are the attempts that the step ended, and unrecorded those of them
 	// that no entry describes yet.
 	ended, unrecorded []handoff.Attempt
@@ -87,9 +92,10 @@ func (s *step) note(e ledger.Entry) {
 	s.entries = append(s.entries, e)
 }
 
-// refuse records a decision that chose nobody.
-func (s *step) refuse(d handoff.Decision) {
-	s.note(ledger.Entry{Kind: ledger.KindDecision, Decision: &d})
+// decided records a decision, with the attempt that it begins if there is one.
+func (s *step) decided(d handoff.Decision, begun ...handoff.Attempt) {
+	s.note(ledger.Entry{Kind: ledger.KindDecision, Decision: &d, Attempts: begun})
+	s.heed(d)
 }
 
 // dispatch records a decision together with the attempt that f will make for it.
@@ -110,7 +116,7 @@ func (s *step) dispatch(d handoff.Decision, f *flight, owner string) {
 	f.number, s.flight = a.Number, f
 	s.task.Attempts = append(s.task.Attempts, a)
 	s.task.Agent, s.task.Skill, s.task.Code, s.task.Owner = d.Agent, d.Skill, "", owner
-	s.note(ledger.Entry{Kind: ledger.KindDecision, Decision: &d, Attempts: []handoff.Attempt{a}})
+	s.decided(d, a)
 	if s.task.State != handoff.Working && (f.hasTurn || s.task.State.Waiting()) {
 		s.add(handoff.Event{State: handoff.Working})
 	}
@@ -155,7 +161,7 @@ func (s *step) raise(signals ...handoff.Signal) {
 // seal returns the step as the store takes it, with the entries bound to the
 // payload's digest.
 func (s *step) seal() (store.Commit, error) {
-	c := store.Commit{Claim: s.claim, Entries: s.entries}
+	c := store.Commit{Claim: s.claim, Entries: s.entries, Charge: s.charge, Approvals: s.approvals, Reviews: s.reviews()}
 	if s.payload.Handoff != nil || len(s.payload.Events) > 0 {
 		sealed, err := s.payload.Seal()
 		if err != nil {

@@ -84,7 +84,17 @@ func (e *Engine) record(l *live, f *flight, batch []*dispatch.Update) (ended boo
 	if i := slices.IndexFunc(events, func(e handoff.Event) bool { return e.State.Settled() }); i >= 0 {
 		events, last, ended = events[:i], events[i], true
 	}
-	review := e.review(l, events, last)
+	v, _ := l.look()
+	h, moving := e.hearing(nil), e.hearing(nil)
+	answer := []handoff.Event{last}
+	if f.screened = f.screened || e.screens(h.policy, v); f.screened {
+		if f.unseen, events = append(f.unseen, events...), nil; ended {
+			answer = asOne(v, f.unseen, last)
+		} else if !tellsMore(v.attempt(), batch) {
+			return false, nil
+		}
+	}
+	review := e.review(l, slices.Concat(events, answer[:len(answer)-1]), last)
 	err = e.persist(l, f, func(s *step) error {
 		s.hear(batch)
 		for _, event := range events {
@@ -95,23 +105,31 @@ func (e *Engine) record(l *live, f *flight, batch []*dispatch.Update) (ended boo
 		}
 		switch {
 		case !ended:
+			return nil
 		case last.State == handoff.Failed:
 			s.endAttempt(handoff.AttemptFailed, codeFailed, "")
-			if !e.fallBack(s, f, dispatch.Failed) {
-				s.relay(reasoned(last, s.task.Agent))
-				s.rest("")
+			if moved, err := e.fallBack(moving, s, f, dispatch.Failed); moved || err != nil {
+				return err
 			}
 		default:
 			s.endAttempt(handoff.AttemptAnswered, "", "")
-			s.relay(reasoned(last, s.task.Agent))
-			s.rest("")
-			if review != "" {
-				s.raise(handoff.Signal{Kind: handoff.SignalHumanReview, Time: s.now, Task: s.task.ID, Agent: s.task.Agent, Skill: s.task.Skill, Detail: review})
-			}
+		}
+		if err := e.screen(context.Background(), h, s, answer); err != nil {
+			return err
+		}
+		if review != "" {
+			s.raise(handoff.Signal{Kind: handoff.SignalHumanReview, Time: s.now, Task: s.task.ID, Agent: s.task.Agent, Skill: s.task.Skill, Detail: review})
 		}
 		return nil
 	})
 	return ended && err == nil, err
+}
+
+// tellsMore reports whether the batch has anything for [step.hear].
+func tellsMore(a handoff.Attempt, batch []*dispatch.Update) bool {
+	return a.State != handoff.AttemptRunning || slices.ContainsFunc(batch, func(u *dispatch.Update) bool {
+		return len(u.Warnings) > 0 || u.Remote != dispatch.Remote{Task: a.RemoteTask, Context: a.RemoteSession}
+	})
 }
 
 // hear takes in the agent's ids for the work, and what had to be repaired.

@@ -176,9 +176,12 @@ var statesByName = func() map[string]handoff.State {
 	return states
 }()
 
-// StateName spells s in d. A2A has no uncertain state, so that one is written
-// as input-required.
+// StateName spells s in d. A2A lacks two of the hub's states: uncertain is
+// written as input-required, and awaiting-approval as auth-required.
 func StateName(d Dialect, s handoff.State) string {
+	if s == handoff.AwaitingApproval {
+		s = handoff.AuthRequired
+	}
 	if s == handoff.Uncertain {
 		s = handoff.InputRequired
 	}

@@ -16,20 +16,22 @@ const resultSize = 1024
 // notes are what the hub tells a caller, in metadata under [handoff.Extension].
 // They never go in a text part, which clients would join into the answer.
 type notes struct {
-	Explanation string  `json:"explanation"`
-	Summary     string  `json:"summary"`
-	Agent       string  `json:"agent,omitempty"`
-	Skill       string  `json:"skill,omitempty"`
-	Confidence  float64 `json:"confidence,omitempty"`
-	Code        string  `json:"code,omitempty"`
-	Uncertain   bool    `json:"uncertain,omitempty"`
-	Gap         bool    `json:"gap,omitempty"`
+	Explanation string   `json:"explanation"`
+	Summary     string   `json:"summary"`
+	Agent       string   `json:"agent,omitempty"`
+	Skill       string   `json:"skill,omitempty"`
+	Confidence  float64  `json:"confidence,omitempty"`
+	Code        string   `json:"code,omitempty"`
+	Uncertain   bool     `json:"uncertain,omitempty"`
+	Gap         bool     `json:"gap,omitempty"`
+	Advice      []string `json:"advice,omitempty"`
+	Approval    string   `json:"approval,omitempty"`
 }
 
 func notesOn(t handoff.Task) notes {
 	return notes{
 		Explanation: t.ID, Summary: t.Summary, Agent: t.Agent, Skill: t.Skill, Confidence: t.Confidence,
-		Code: t.Code, Uncertain: t.State == handoff.Uncertain, Gap: t.Gap,
+		Code: t.Code, Uncertain: t.State == handoff.Uncertain, Gap: t.Gap, Advice: t.Advice, Approval: t.Approval,
 	}
 }
 

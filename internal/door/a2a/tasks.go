@@ -106,6 +106,8 @@ func (c *call) filter() (store.Filter, error) {
 	case "":
 	case handoff.InputRequired:
 		f.States = []handoff.State{handoff.InputRequired, handoff.Uncertain}
+	case handoff.AuthRequired:
+		f.States = []handoff.State{handoff.AuthRequired, handoff.AwaitingApproval}
 	default:
 		f.States = []handoff.State{p.State}
 	}

@@ -64,6 +64,7 @@ func Mount(mux *http.ServeMux, hub Hub) {
 	d.keyRoutes()
 	d.learningRoutes()
 	d.replayRoutes()
+	d.governRoutes()
 }
 
 // schemaName puts the package before the name of a type from outside handoff,

@@ -35,7 +35,7 @@ type TaskFilter struct {
 	Session string    `query:"session"`
 	Agent   string    `query:"agent"`
 	Parent  string    `query:"parent"`
-	State   []string  `query:"state" enum:"submitted,working,input-required,auth-required,uncertain,completed,failed,canceled,rejected"`
+	State   []string  `query:"state" enum:"submitted,working,input-required,auth-required,uncertain,awaiting-approval,completed,failed,canceled,rejected"`
 	Since   time.Time `query:"since" doc:"Only tasks whose latest status is this recent"`
 	Cursor  string    `query:"cursor"`
 	Limit   int       `query:"limit" minimum:"1" maximum:"1000" default:"50"`

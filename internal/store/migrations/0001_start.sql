@@ -120,3 +120,45 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_by_queue ON outbox (queue, id, due);
 CREATE INDEX outbox_by_task ON outbox (task);
+
+CREATE TABLE policies (
+    revision TEXT PRIMARY KEY,
+    record   {bytes} NOT NULL
+);
+
+CREATE TABLE senders (
+    name      TEXT PRIMARY KEY,
+    debt      DOUBLE PRECISION NOT NULL,
+    since     BIGINT NOT NULL,
+    halted_by TEXT NOT NULL
+);
+
+-- A row takes a counter's running total from earlier to total. Those handoffs
+-- leave its window at expires.
+CREATE TABLE tallies (
+    counter TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    earlier BIGINT NOT NULL,
+    total   BIGINT NOT NULL,
+    PRIMARY KEY (counter, expires)
+) {clustered};
+CREATE INDEX tallies_by_expiry ON tallies (expires);
+
+CREATE TABLE approvals (
+    id      TEXT PRIMARY KEY,
+    task    TEXT NOT NULL,
+    caller  TEXT NOT NULL,
+    state   TEXT NOT NULL,
+    -- Null once the approval is closed.
+    expires BIGINT,
+    record  {bytes} NOT NULL
+);
+CREATE INDEX approvals_by_state ON approvals (state, id);
+CREATE INDEX approvals_by_expiry ON approvals (expires) WHERE expires IS NOT NULL;
+
+CREATE TABLE reviews (
+    id     TEXT PRIMARY KEY,
+    state  TEXT NOT NULL,
+    record {bytes} NOT NULL
+);
+CREATE INDEX reviews_by_state ON reviews (state, id);

@@ -1,0 +1,178 @@
+package decide
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/policy"
+)
+
+// The codes of the decisions that policy stops.
+const (
+	PolicyBlock = "policy_block"
+	// SenderHalted is for the ruling that halts a sender, and for all that it
+	// sends until it is resumed.
+	SenderHalted = "sender_halted"
+)
+
+// Action is what policy judges.
+type Action struct {
+	Trace policy.Trace
+	// Skills are those that the action may be for, if its trace names none.
+	Skills []string
+}
+
+// Sending is a message from Caller, on its way to the agent with the card.
+type Sending struct {
+	Caller, Originator string
+	Handoff            handoff.Handoff
+	// Opening is the handoff that began the task, for a reply.
+	Opening *handoff.Handoff
+	Card    card.Card
+}
+
+// Action returns the sending as d would make it.
+func (s Sending) Action(d handoff.Decision) Action {
+	from := policy.Sender{Name: s.Caller, Originator: s.Originator, Roles: d.Seen.Roles, Tier: d.Seen.Tier}
+	t := policy.HandoffTrace(from, s.Handoff, d)
+	if s.Opening != nil {
+		// A bare "yes" goes on with what the task began with.
+		first := policy.HandoffTrace(from, *s.Opening, d)
+		t.Intent = cmp.Or(t.Intent, first.Intent)
+		if len(t.Data) == 0 {
+			t.Data = first.Data
+		}
+	}
+	if doubt := d.Seen.Doubt; doubt != nil {
+		t.Confidence, t.Margin, t.Flags = doubt.Confidence, doubt.Margin, doubt.Flags
+	}
+	a := Action{Trace: t}
+	if d.Skill == "" {
+		for _, skill := range s.Card.Skills {
+			a.Skills = append(a.Skills, skill.ID)
+		}
+	}
+	return a
+}
+
+// OwnAction returns a trace that Caller submitted, with what the hub knows of
+// the sender in place of what the trace says.
+func (s Sending) OwnAction(t policy.Trace, d handoff.Decision) Action {
+	d.Skill = t.Skill
+	a := s.Action(d)
+	known := a.Trace
+	t.Sender, t.Originator, t.Roles, t.Tier, t.Depth = known.Sender, known.Originator, known.Roles, known.Tier, known.Depth
+	a.Trace = t
+	return a
+}
+
+// DoubtOf returns how sure d was, or nil if it scored nothing.
+func DoubtOf(d handoff.Decision) *handoff.Doubt {
+	if len(d.Ranking.Candidates) == 0 {
+		return nil
+	}
+	t := policy.HandoffTrace(policy.Sender{}, handoff.Handoff{}, d)
+	return &handoff.Doubt{Confidence: t.Confidence, Margin: t.Margin, Flags: t.Flags}
+}
+
+// Result returns the action of passing on an answer to a.
+func (a Action) Result(answer []handoff.Event) Action {
+	parts, metadata := AnswerIn(answer)
+	a.Trace = a.Trace.Result(parts, metadata)
+	return a
+}
+
+// AnswerIn returns the parts and the merged metadata that events carry.
+func AnswerIn(events []handoff.Event) (parts []handoff.Part, metadata handoff.Metadata) {
+	metadata = handoff.Metadata{}
+	add := func(more []handoff.Part, about handoff.Metadata) {
+		parts = append(parts, more...)
+		maps.Copy(metadata, about)
+	}
+	for _, e := range events {
+		if e.Artifact != nil {
+			add(e.Artifact.Parts, e.Artifact.Metadata)
+		}
+		if e.Message != nil {
+			add(e.Message.Parts, e.Message.Metadata)
+		}
+		add(nil, e.Metadata)
+	}
+	return parts, metadata
+}
+
+// readings are the traces that a may turn out to be.
+func (a Action) readings() []policy.Trace {
+	traces := slices.Repeat([]policy.Trace{a.Trace}, 1+len(a.Skills))
+	for i, skill := range a.Skills {
+		traces[i+1].Skill = skill
+	}
+	return traces
+}
+
+// Counters returns the counters that [Action.Judge] needs.
+func (a Action) Counters(set *policy.Set) []policy.Counter {
+	counters := set.Counters(a.Trace)
+	if len(counters) > 0 && counters[0].Add {
+		return counters
+	}
+	for _, t := range a.readings()[1:] {
+		for _, c := range set.Counters(t) {
+			if !slices.Contains(counters, c) {
+				counters = append(counters, c)
+			}
+		}
+	}
+	return counters
+}
+
+// HasResultRules reports whether any rule could look at the answer to a.
+func (a Action) HasResultRules(set *policy.Set) bool {
+	return slices.ContainsFunc(a.readings(), set.ChecksResultOf)
+}
+
+// Judge returns the strictest ruling on any skill that a may be for, so that
+// leaving the skill out dodges no rule.
+func (a Action) Judge(set *policy.Set, state policy.State) handoff.Ruling {
+	var all handoff.Ruling
+	for i, t := range a.readings() {
+		if r := set.Judge(t, state); i == 0 {
+			all = r
+		} else {
+			all = all.Merge(r)
+		}
+	}
+	return all
+}
+
+// Halted returns the ruling on whatever a halted sender sends.
+func Halted(revision string) handoff.Ruling {
+	return handoff.Ruling{Intervention: handoff.InterventionHalt, Quality: 1, Revision: revision, Findings: []handoff.Finding{{
+		Rule: "halted", Intervention: handoff.InterventionHalt, Reason: "The sender is stopped until an admin runs `baton policy resume`",
+	}}}
+}
+
+// Enforce returns d as the ruling on it leaves it. Policy is final: no other
+// candidate is tried. Whoever approved d has lifted an escalation and no more.
+func Enforce(d handoff.Decision, r handoff.Ruling) handoff.Decision {
+	r.Receiver, r.Skill = d.Agent, d.Skill
+	d.Ruling = &r
+	switch {
+	case r.Intervention.Proceeds(), r.Intervention == handoff.InterventionEscalate && d.ApprovedBy != "":
+		return d
+	case r.Intervention == handoff.InterventionEscalate:
+		d.Verdict, d.Reason = handoff.Escalated, "needs approval: "+r.Reasons()
+		return d
+	}
+	code, reason := PolicyBlock, "refused by policy: "+r.Reasons()
+	if r.Intervention == handoff.InterventionHalt {
+		code, reason = SenderHalted, "halted by policy: "+r.Reasons()
+	} else if d.Agent != "" && d.Skill == "" && r.Deciding()[0].Failed {
+		reason += ". A task that names no skill meets the rules of all the agent's skills, so name one"
+	}
+	d.ApprovedBy = ""
+	return Refuse(d, code, reason)
+}

@@ -1,0 +1,133 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+)
+
+// Held is the action that a task waits to have approved.
+type Held struct {
+	handoff.Approval
+	// Payload and Target are digests of what the approval covers.
+	Payload string `json:"payload"`
+	Target  string `json:"target,omitempty"`
+	// Before is the state that a task whose later message is denied goes back to.
+	Before handoff.State `json:"before,omitempty"`
+}
+
+// putApproval keeps the queue in step with the task, which holds the truth.
+func putApproval(q querier, a handoff.Approval) error {
+	record, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	var expires any
+	if a.Open() {
+		expires = a.Expires.UnixMicro()
+	}
+	_, err = q.exec(`INSERT INTO approvals (id, task, caller, state, expires, record) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, expires = excluded.expires, record = excluded.record`,
+		a.ID, a.Task, a.Caller, string(a.State), expires, record)
+	return err
+}
+
+// Queue selects approvals or reviews, oldest first.
+type Queue struct {
+	// All includes those that are closed.
+	All bool
+	// After is the id to start beyond.
+	After string
+	// Limit is the size of a page: 100 if unset, and at most 1,000.
+	Limit int
+}
+
+func (f Queue) query(table string, w *where, openState string) (string, []any) {
+	if w.and("id > ?", f.After); !f.All {
+		w.and("state = ?", openState)
+	}
+	if f.Limit <= 0 {
+		f.Limit = 100
+	}
+	return `SELECT record FROM ` + table + w.String() + ` ORDER BY id LIMIT ?`, append(w.args, min(f.Limit, 1000))
+}
+
+func oversees(who handoff.Principal) bool {
+	return who.ReadsAll() || who.Name != "" && who.Has(handoff.RoleApprover)
+}
+
+func visibleApprovals(who handoff.Principal) *where {
+	w := &where{}
+	if !oversees(who) {
+		w.and("caller = ?", who.Name)
+	}
+	return w
+}
+
+// Approvals returns a page of the approvals that who may see.
+func (s *Store) Approvals(ctx context.Context, who handoff.Principal, f Queue) ([]handoff.Approval, error) {
+	query, args := f.query("approvals", visibleApprovals(who), string(handoff.ApprovalPending))
+	return records[handoff.Approval](ctx, s, query, args...)
+}
+
+// Approval returns one approval.
+func (s *Store) Approval(ctx context.Context, who handoff.Principal, id string) (handoff.Approval, error) {
+	w := visibleApprovals(who)
+	w.and("id = ?", id)
+	found, err := records[handoff.Approval](ctx, s, `SELECT record FROM approvals`+w.String(), w.args...)
+	if err == nil && len(found) == 0 {
+		err = handoff.Errorf(handoff.NotFound, "there is no approval %.80q: `baton approvals list` shows those that wait", id)
+	}
+	return append(found, handoff.Approval{})[0], err
+}
+
+// Overdue returns some of the tasks whose approval has run out.
+func (s *Store) Overdue(ctx context.Context, now time.Time) ([]string, error) {
+	return list[string](ctx, s, nil, `SELECT task FROM approvals WHERE expires <= ? ORDER BY expires LIMIT 1000`, now.UnixMicro())
+}
+
+func requireOverseer(who handoff.Principal) error {
+	if oversees(who) {
+		return nil
+	}
+	return who.Require(handoff.RoleApprover, "read the review queue")
+}
+
+// Reviews returns a page of the review queue.
+func (s *Store) Reviews(ctx context.Context, who handoff.Principal, f Queue) ([]handoff.Review, error) {
+	if err := requireOverseer(who); err != nil {
+		return nil, err
+	}
+	query, args := f.query("reviews", &where{}, "open")
+	return records[handoff.Review](ctx, s, query, args...)
+}
+
+// Review returns one review.
+func (s *Store) Review(ctx context.Context, who handoff.Principal, id string) (handoff.Review, error) {
+	if err := requireOverseer(who); err != nil {
+		return handoff.Review{}, err
+	}
+	found, err := records[handoff.Review](ctx, s, `SELECT record FROM reviews WHERE id = ?`, id)
+	if err == nil && len(found) == 0 {
+		err = handoff.Errorf(handoff.NotFound, "there is no review %.80q: `baton reviews list` shows those that are open", id)
+	}
+	return append(found, handoff.Review{})[0], err
+}
+
+// CloseReview replaces a review that is still open.
+func (s *Store) CloseReview(ctx context.Context, r handoff.Review, entry ledger.Entry) error {
+	record, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		n, err := q.exec(`UPDATE reviews SET state = 'closed', record = ? WHERE id = ? AND state = 'open'`, record, r.ID)
+		if err == nil && n == 0 {
+			return handoff.Errorf(handoff.WrongState, "review %s is already closed", r.ID)
+		}
+		return err
+	})
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/policy"
+)
+
+// Sender is what policy remembers of one sender.
+type Sender struct {
+	Name string
+	// Debt is as it was at Since, in microseconds since 1970.
+	Debt  float64
+	Since int64
+	// HaltedBy is the task whose ruling stopped the sender.
+	HaltedBy string
+}
+
+const selectSenders = `SELECT name, debt, since, halted_by FROM senders`
+
+func senderFields(s *Sender) []any { return []any{&s.Name, &s.Debt, &s.Since, &s.HaltedBy} }
+
+func sender(q querier, name string) (Sender, error) {
+	found, err := all(q, senderFields, selectSenders+` WHERE name = ?`, name)
+	return append(found, Sender{Name: name})[0], err
+}
+
+// Senders returns up to 1,000 senders: the halted, then by stored debt.
+func (s *Store) Senders(ctx context.Context) ([]Sender, error) {
+	return list(ctx, s, senderFields, selectSenders+` ORDER BY halted_by DESC, debt DESC, name LIMIT 1000`)
+}
+
+// Charge is what a ruling costs a task's caller.
+type Charge struct {
+	// Debt is added to what Policy's decay leaves, at Time, of the stored debt.
+	// Being a difference, it is not lost beside a concurrent one.
+	Debt   float64
+	Time   time.Time
+	Policy *policy.Set
+	Halt   bool
+}
+
+// govern writes what policy adds to a commit.
+func (s *Store) govern(q querier, c *Commit) error {
+	if c.Charge != nil {
+		if err := s.charge(q, &c.Task, c.Charge); err != nil {
+			return err
+		}
+	}
+	for _, a := range c.Approvals {
+		if err := putApproval(q, a); err != nil {
+			return err
+		}
+	}
+	for _, r := range c.Reviews {
+		record, err := json.Marshal(r)
+		if err != nil {
+			return err
+		}
+		if _, err := q.exec(`INSERT INTO reviews (id, state, record) VALUES (?, 'open', ?)`, r.ID, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) charge(q querier, t *Task, c *Charge) error {
+	if err := s.lockPolicyState(q); err != nil {
+		return err
+	}
+	from, err := sender(q, t.Caller)
+	if err != nil {
+		return err
+	}
+	if c.Halt && from.HaltedBy == "" {
+		from.HaltedBy = t.ID
+	}
+	_, err = q.exec(`INSERT INTO senders (name, debt, since, halted_by) VALUES (?, ?, ?, ?)
+		ON CONFLICT (name) DO UPDATE SET debt = excluded.debt, since = excluded.since, halted_by = excluded.halted_by`,
+		from.Name, c.Policy.Debt(from.Debt, time.UnixMicro(from.Since), c.Time)+c.Debt, max(from.Since, c.Time.UnixMicro()), from.HaltedBy)
+	return err
+}
+
+// Resume lifts a sender's halt and, with forgive, its debt.
+func (s *Store) Resume(ctx context.Context, name string, forgive bool, entry ledger.Entry) error {
+	query, refusal := `UPDATE senders SET halted_by = '' WHERE name = ? AND halted_by <> ''`, "is not halted"
+	if forgive {
+		query, refusal = `DELETE FROM senders WHERE name = ?`, "is neither halted nor in debt"
+	}
+	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		if err := s.lockPolicyState(q); err != nil {
+			return err
+		}
+		n, err := q.exec(query, name)
+		if err == nil && n == 0 {
+			return handoff.Errorf(handoff.NotFound, "the sender %.80q %s: `baton policy status` lists those that are", name, refusal)
+		}
+		return err
+	})
+}
+
+// PolicyInForce returns the label last given to [Store.PutPolicy], or "".
+func (s *Store) PolicyInForce(ctx context.Context) (string, error) {
+	found, err := list[string](ctx, s, nil, `SELECT value FROM settings WHERE name = 'policy'`)
+	return append(found, "")[0], err
+}
+
+// PutPolicy keeps a revision, unless set is nil, and records it as in force.
+func (s *Store) PutPolicy(ctx context.Context, label string, set *policy.Set, entry ledger.Entry) (err error) {
+	var sources []byte
+	if set != nil {
+		if sources, err = json.Marshal(set.Sources()); err != nil {
+			return err
+		}
+	}
+	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		if _, err := q.exec(`DELETE FROM settings WHERE name = 'policy'`); err != nil || set == nil {
+			return err
+		}
+		_, err := q.exec(`INSERT INTO settings (name, value) VALUES ('policy', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, []byte(label))
+		if err == nil {
+			_, err = q.exec(`INSERT INTO policies (revision, record) VALUES (?, ?) ON CONFLICT DO NOTHING`, set.Revision(), sources)
+		}
+		return err
+	})
+}
+
+// PolicySources returns what a revision was compiled from.
+func (s *Store) PolicySources(ctx context.Context, revision string) ([]policy.Source, error) {
+	found, err := records[[]policy.Source](ctx, s, `SELECT record FROM policies WHERE revision = ?`, revision)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, handoff.Errorf(handoff.NotFound, "the hub has no policy revision %.80q", revision)
+	}
+	return found[0], nil
+}

@@ -1,0 +1,97 @@
+package task
+
+import (
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/policy"
+)
+
+// Policy is a policy as it is put in force.
+type Policy struct {
+	Set *policy.Set
+	// Shadow records the rulings without enforcing them.
+	Shadow bool
+}
+
+func (p *Policy) label() string {
+	switch {
+	case p == nil:
+		return ""
+	case p.Shadow:
+		return p.Set.Revision() + " in shadow mode"
+	}
+	return p.Set.Revision()
+}
+
+// SetPolicy puts p in force from the next decision on, or no policy if p is nil.
+// A change is stored and recorded first.
+func (e *Engine) SetPolicy(ctx context.Context, who handoff.Principal, p *Policy) error {
+	if err := who.Require(handoff.RoleAdmin, "change the policy"); err != nil {
+		return err
+	}
+	e.changingPolicy.Lock()
+	defer e.changingPolicy.Unlock()
+	recorded, err := e.cfg.Store.PolicyInForce(ctx)
+	if err == nil && recorded != p.label() {
+		var set *policy.Set
+		change := ledger.Change{Action: "policy.unload", Subject: recorded}
+		if p != nil {
+			set = p.Set
+			change = ledger.Change{Action: "policy.load", Subject: p.label(), Detail: plain.Line(strings.Join(set.Blueprints(), ", "), 1000)}
+		}
+		err = e.cfg.Store.PutPolicy(ctx, p.label(), set, ledger.Changed(who, time.Now(), change))
+	}
+	if err == nil {
+		e.policy.Store(p)
+	}
+	return err
+}
+
+// policyOrBaseline is for what is judged even when no policy is loaded.
+func (e *Engine) policyOrBaseline() (*Policy, error) {
+	if p := e.policy.Load(); p != nil {
+		return p, nil
+	}
+	baseline, err := policy.Compile(nil, nil)
+	return &Policy{Set: baseline}, err
+}
+
+// PolicyStatus returns the policy in force, and the senders that are halted or
+// in debt.
+func (e *Engine) PolicyStatus(ctx context.Context, who handoff.Principal) (handoff.PolicyStatus, error) {
+	status := handoff.PolicyStatus{Senders: []handoff.SenderStatus{}}
+	if !who.ReadsAll() {
+		return status, who.Require(handoff.RoleAuditor, "see the policy's status")
+	}
+	p := e.policy.Load()
+	if p == nil {
+		return status, nil
+	}
+	status.Revision, status.Blueprints, status.Shadow = p.Set.Revision(), p.Set.Blueprints(), p.Shadow
+	senders, err := e.cfg.Store.Senders(ctx)
+	for _, s := range senders {
+		debt := p.Set.Debt(s.Debt, time.UnixMicro(s.Since), time.Now())
+		if shown := math.Round(debt*100) / 100; shown > 0 || s.HaltedBy != "" {
+			status.Senders = append(status.Senders, handoff.SenderStatus{Name: s.Name, Debt: shown, Posture: p.Set.Posture(debt), HaltedBy: s.HaltedBy})
+		}
+	}
+	return status, err
+}
+
+// Resume lets a halted sender send again. With forgive, its debt is cleared too.
+func (e *Engine) Resume(ctx context.Context, who handoff.Principal, sender string, forgive bool) error {
+	if err := who.Require(handoff.RoleAdmin, "resume a sender"); err != nil {
+		return err
+	}
+	change := ledger.Change{Action: "policy.resume", Subject: sender}
+	if forgive {
+		change.Detail = "its debt is forgiven"
+	}
+	return e.cfg.Store.Resume(ctx, sender, forgive, ledger.Changed(who, time.Now(), change))
+}
