@@ -49,6 +49,7 @@ type Config struct {
 	// Refresh is the time between fetches of each card: 5 minutes if unset.
 	Refresh time.Duration `yaml:"refresh"`
 	Breaker Breaker       `yaml:"breaker"`
+	Network NetworkConfig `yaml:"network"`
 
 	Encoder EncoderConfig `yaml:"encoder"`
 	Routing Thresholds    `yaml:"routing"`
@@ -154,6 +155,9 @@ func (c Config) validate() error {
 	}
 	if min(c.ApprovalTimeout, c.Freshness.Window) < 0 {
 		return errors.New("approval_timeout and freshness.window cannot be negative")
+	}
+	if min(c.Network.HeartbeatTimeout, c.Network.ReconnectGrace) < 0 {
+		return errors.New("the network's settings cannot be negative")
 	}
 	for i, w := range c.Webhooks {
 		if err := w.Validate(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/baton/baton/internal/door/a2a"
 	"github.com/baton/baton/internal/door/mcp"
 	"github.com/baton/baton/internal/door/rest"
+	"github.com/baton/baton/internal/door/ws"
 )
 
 // Handler serves the hub's API, its health checks and its metrics. Each request
@@ -50,6 +51,7 @@ func (h *hub) openDoors(context.Context) error {
 		Audit:    h.audit,
 		Log:      h.log,
 	})
+	h.network.Mount(mux, ws.Hub{Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Secret: h.store.Secret(), Log: h.log})
 	a2a.Mount(mux, a2a.Hub{
 		Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Guard: h.guard,
 		PublicURL: h.cfg.PublicURL, Anonymous: h.cfg.Anonymous, Log: h.log,

@@ -16,6 +16,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/door/ws"
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/learn"
 	"github.com/baton/baton/internal/metrics"
@@ -48,6 +49,7 @@ type hub struct {
 	audit    audit.Reader
 	encoder  Encoder
 	degraded string
+	network  *ws.Door
 	fleet    *fleet.Fleet
 	learner  *learn.Learner
 	replayer *replay.Replayer
@@ -74,6 +76,7 @@ func Open(ctx context.Context, cfg Config) (*Hub, error) {
 		h.openAuth,
 		h.openLedger,
 		h.openEncoder,
+		h.openNetwork,
 		h.openFleet,
 		h.openLearning,
 		h.openTasks,
@@ -141,7 +144,7 @@ func (h *hub) openAuth(ctx context.Context) error {
 func (h *hub) openFleet(ctx context.Context) (err error) {
 	h.fleet, err = fleet.Open(ctx, fleet.Config{
 		Store: h.store, Encoder: h.encoder, Guard: h.guard, HTTPClient: h.cfg.HTTPClient,
-		Breaker: h.cfg.Breaker, Refresh: h.cfg.Refresh, Log: h.log,
+		Connections: h.network.Line, Breaker: h.cfg.Breaker, Refresh: h.cfg.Refresh, Log: h.log,
 	})
 	if err != nil {
 		return err

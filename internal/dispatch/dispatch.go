@@ -29,6 +29,9 @@ type Request struct {
 	Message     handoff.Message
 	Brief       handoff.Brief
 	OutputModes []string
+	// Caller sent the task, and Originator the first of its delegation chain.
+	// Delegator is the agent that passed it on, if any.
+	Caller, Originator, Delegator string
 	// Remote is empty for a first message. It has a Context for a later task
 	// of a conversation, and also a Task for a reply.
 	Remote Remote

@@ -137,9 +137,7 @@ func applicantFor(r record, replace bool) (applicant, error) {
 
 func (f *Fleet) admit(ctx context.Context, who handoff.Principal, applicants []applicant, line dispatch.Agent) ([]Info, error) {
 	for i := range applicants {
-		// A boundary given by hand is an edit, and outlives adding the agent again.
-		a := &applicants[i]
-		a.Edits.Allow, a.Edits.Deny, a.Settings.Allow, a.Settings.Deny = a.Settings.Allow, a.Settings.Deny, nil, nil
+		applicants[i].boundByHand()
 	}
 	if err := f.edit(ctx, who, line, func(s *Snapshot) ([]record, error) { return s.admit(who, applicants) }); err != nil {
 		return nil, err
@@ -152,6 +150,11 @@ func (f *Fleet) admit(ctx context.Context, who handoff.Principal, applicants []a
 		}
 	}
 	return infos, nil
+}
+
+// boundByHand makes a's boundary an edit, which outlives adding the agent again.
+func (a *applicant) boundByHand() {
+	a.Edits.Allow, a.Edits.Deny, a.Settings.Allow, a.Settings.Deny = a.Settings.Allow, a.Settings.Deny, nil, nil
 }
 
 // admit returns the records that register the applicants, leaving out those
@@ -191,7 +194,7 @@ func (s *Snapshot) admit(who handoff.Principal, applicants []applicant) ([]recor
 
 // is reports whether a is the registered agent again, and not a namesake.
 func (a applicant) is(old *Agent) bool {
-	if a.Attached || old.record.Attached {
+	if a.Attached || old.record.Attached || old.record.Connected {
 		return false
 	}
 	return a.Source != "" && a.Source == old.record.Source ||
@@ -213,8 +216,8 @@ func (a applicant) succeeding(old *Agent) record {
 	r := a.keeping(old.record)
 	r.Drained = old.record.Drained
 	changes := card.Diff(old.own, a.own)
-	if a.Declared && r.Settings.HoldChanges && r.Source == old.record.Source && len(changes) > 0 {
-		// A restart is no review.
+	if (a.Declared || a.Connected) && r.Settings.HoldChanges && r.Source == old.record.Source && len(changes) > 0 {
+		// Neither a restart nor a reconnection is a review.
 		r.Raw, r.Held = old.record.Raw, a.Raw
 		return r.noting(actionHold, strings.Join(changes, "; "))
 	}
@@ -238,24 +241,38 @@ func nameTaken(a applicant, holder, origin string) error {
 }
 
 func (s *Snapshot) checkRoom(who handoff.Principal, applicants []applicant) error {
-	count, limit := 0, maxAgents
+	count := 0
 	for _, a := range applicants {
 		if s.agents[a.Name] == nil {
 			count++
 		}
 	}
-	if who.Has(handoff.RoleAdmin) {
-		count += len(s.agents)
-	} else {
-		limit = maxAgentsPerOwner
-		for _, a := range s.agents {
-			if a.record.Owner == who.Name {
-				count++
-			}
-		}
+	return s.room().take(who, count)
+}
+
+// room counts the agents, in all and by owner.
+type room struct {
+	all   int
+	owned map[string]int
+}
+
+func (s *Snapshot) room() *room {
+	r := &room{len(s.agents), map[string]int{}}
+	for _, a := range s.agents {
+		r.owned[a.record.Owner]++
+	}
+	return r
+}
+
+// take counts n more of who's agents, unless that passes a limit.
+func (r *room) take(who handoff.Principal, n int) error {
+	count, limit := r.all+n, maxAgents
+	if count <= limit && !who.Has(handoff.RoleAdmin) {
+		count, limit = r.owned[who.Name]+n, maxAgentsPerOwner
 	}
 	if count > limit {
 		return handoff.Errorf(handoff.TooLarge, "that would make %d agents, and the limit is %d: remove some first", count, limit)
 	}
+	r.all, r.owned[who.Name] = r.all+n, r.owned[who.Name]+n
 	return nil
 }

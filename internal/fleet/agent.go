@@ -40,6 +40,10 @@ func newAgent(r record) (*Agent, error) {
 	}
 	a := &Agent{Card: r.Settings.Extend(own), Guard: guard, record: r, own: own}
 	a.Card.Name = r.Name
+	if r.Connected {
+		// Any address on its card is one that the hub cannot reach.
+		a.Card.Interfaces, a.Card.Streaming = nil, true
+	}
 	return a, nil
 }
 
@@ -75,7 +79,9 @@ func (a *Agent) Timeouts() Timeouts { return a.record.Settings.Timeouts.withDefa
 // A drained agent still gets the replies that it asked for, and an open circuit
 // only steers routing: a caller that names the agent may still try it.
 func (a *Agent) Unavailable(now time.Time, basis handoff.Basis) string {
-	switch {
+	switch absence := a.absence(); {
+	case absence != "":
+		return absence
 	case a.Line == nil:
 		return "it cannot be called; `baton agents show` says why"
 	case basis == handoff.Reply:
@@ -95,8 +101,8 @@ type Info struct {
 	Name string `json:"name"`
 	// Slug is the agent's name in URLs.
 	Slug string `json:"slug"`
-	// Status is "ready", "failing", "drained", "broken" or "not found", and
-	// Problem gives the detail.
+	// Status is "ready", "failing", "drained", "offline", "broken" or "not
+	// found", and Problem gives the detail.
 	Status     string    `json:"status"`
 	Problem    string    `json:"problem,omitempty"`
 	Visibility string    `json:"visibility"`
@@ -125,6 +131,8 @@ func (a *Agent) info(who handoff.Principal, now time.Time) Info {
 	switch {
 	case r.Drained:
 		info.Status = "drained"
+	case a.absence() != "":
+		info.Status = "offline"
 	case a.broken != "":
 		info.Status = "broken"
 	case info.Problem != "":

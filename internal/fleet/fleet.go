@@ -33,7 +33,9 @@ type Config struct {
 	Guard *netguard.Guard
 	// HTTPClient, if set, replaces the one that calls admins' agents.
 	HTTPClient *http.Client
-	Breaker    Breaker
+	// Connections gives the line to an owner's agent that connects to the hub.
+	Connections func(owner, name string) Connection
+	Breaker     Breaker
 	// Refresh is the time between fetches of each card: 5 minutes if unset.
 	Refresh time.Duration
 	Log     *slog.Logger
@@ -47,6 +49,7 @@ type Fleet struct {
 
 	// editing serialises changes.
 	editing sync.Mutex
+	lobby   lobby
 
 	mu sync.Mutex
 	// missing are the declared agents whose cards could not be had yet.
@@ -59,6 +62,7 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	cfg.Breaker.Cooldown = cmp.Or(cfg.Breaker.Cooldown, 30*time.Second)
 	cfg.Refresh = cmp.Or(cfg.Refresh, 5*time.Minute)
 	f := &Fleet{Config: cfg}
+	f.lobby.encoding = make(chan struct{}, joinEncoders)
 	f.current.Store(emptySnapshot(encoderID(cfg.Encoder)))
 	if err := f.catchUp(ctx); err != nil {
 		return nil, err
@@ -149,13 +153,13 @@ func (f *Fleet) apply(ctx context.Context, who handoff.Principal, s *Snapshot, r
 	rows, entries := make([]store.AgentRevision, len(records)), make([]ledger.Entry, len(records))
 	for i := range records {
 		r := &records[i]
-		r.Change.Number, r.Change.Time, r.Change.Author = s.Revision+int64(i)+1, now, who.Name
+		r.Change.Number, r.Change.Time, r.Change.Author = s.Revision+int64(i)+1, now, cmp.Or(r.Change.Author, who.Name)
 		body, err := json.Marshal(r)
 		if err != nil {
 			return err
 		}
 		rows[i] = store.AgentRevision{Revision: r.Change.Number, Name: r.Name, Record: body}
-		entries[i] = ledger.Changed(who, now, ledger.Change{Action: r.Change.Action, Subject: r.Name, Detail: r.Change.Detail})
+		entries[i] = ledger.Changed(handoff.Principal{Name: r.Change.Author}, now, ledger.Change{Action: r.Change.Action, Subject: r.Name, Detail: r.Change.Detail})
 	}
 	next, added, err := f.build(ctx, s, f.Encoder, records)
 	if err != nil {

@@ -38,6 +38,10 @@ func (f *Fleet) connect(a, old *Agent, attached dispatch.Agent) error {
 		a.Health = old.Health
 	}
 	switch {
+	case a.record.Connected && f.Connections != nil:
+		a.Line = f.Connections(a.record.Owner, a.record.Name)
+	case a.record.Connected:
+		// This process takes no connections.
 	case a.record.Attached && attached != nil:
 		a.Line = attached
 	case old != nil && old.Line != nil && a.sharesLineWith(old):
@@ -57,7 +61,7 @@ func (f *Fleet) connect(a, old *Agent, attached dispatch.Agent) error {
 }
 
 func (a *Agent) sharesLineWith(old *Agent) bool {
-	return a.record.Attached == old.record.Attached && a.record.Guarded == old.record.Guarded &&
+	return !old.record.Connected && a.record.Attached == old.record.Attached && a.record.Guarded == old.record.Guarded &&
 		a.own.Streaming == old.own.Streaming && equal(a.own.Interfaces, old.own.Interfaces) &&
 		equal(a.record.Settings.Options(), old.record.Settings.Options())
 }

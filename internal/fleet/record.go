@@ -33,6 +33,8 @@ type record struct {
 	Declared bool `json:"declared,omitempty"`
 	// Attached agents are reached through this process, not at an address.
 	Attached bool `json:"attached,omitempty"`
+	// Connected agents come to the hub, over a WebSocket.
+	Connected bool `json:"connected,omitempty"`
 	// Guarded agents were added by a non-admin, so their addresses are checked.
 	Guarded bool `json:"guarded,omitempty"`
 	Drained bool `json:"drained,omitempty"`
@@ -96,6 +98,8 @@ func (r record) origin() string {
 	switch {
 	case r.Attached:
 		return "this process"
+	case r.Connected:
+		return "its connection to the hub"
 	case r.Source == "":
 		return "a card sent to the hub"
 	case discover.IsURL(r.Source):

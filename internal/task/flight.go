@@ -140,7 +140,10 @@ func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Reque
 	req := address(v, f.userToken)
 	req.Message = *messageOf(*v.latest, a.MessageID)
 	req.Message.References = e.remoteReferences(ctx, t, v.latest.References)
-	req.OutputModes = v.latest.OutputModes
+	req.OutputModes, req.Caller, req.Originator = v.latest.OutputModes, t.Caller, t.Originator
+	if len(t.Chain) > 0 {
+		req.Delegator = t.Chain[len(t.Chain)-1]
+	}
 	req.Brief = handoff.Brief{
 		Task: t.ID, Skill: a.Skill, Confidence: t.Confidence, Delegation: e.token(t.ID),
 		Intent: opening.Intent, Assumptions: opening.Assumptions, Tags: opening.Tags, Prior: opening.Prior, Advice: t.Advice,
@@ -162,6 +165,7 @@ func address(v view, userToken string) dispatch.Request {
 	a := v.attempt()
 	return dispatch.Request{
 		Message:   handoff.Message{ID: a.MessageID},
+		Brief:     handoff.Brief{Task: v.task.ID},
 		Remote:    dispatch.Remote{Task: a.RemoteTask, Context: a.RemoteSession},
 		UserToken: userToken,
 	}

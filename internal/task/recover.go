@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -79,6 +80,9 @@ func (e *Engine) adopt(ctx context.Context, orphan store.Owned) error {
 			return nil
 		}
 		s.flight.agent = agent
+		if a.State == handoff.AttemptSending && agent.Connects() {
+			a.State, a.RemoteTask = handoff.AttemptRunning, cmp.Or(a.RemoteTask, s.task.ID)
+		}
 		if a.State == handoff.AttemptRunning {
 			agent.Health.KeepTurn()
 			s.flight.hasTurn = true

@@ -1,0 +1,115 @@
+package ws
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/frame"
+)
+
+const (
+	// adoptionWait is longer than a hub takes to pick up a dead one's tasks.
+	adoptionWait = 20 * time.Second
+	lookEvery    = 100 * time.Millisecond
+	maxIDBytes   = 1024
+)
+
+var errUnrecorded = handoff.Errorf(handoff.Unavailable, "the hub has not recorded this: send it again shortly")
+
+// incoming is an update on its way to its run.
+type incoming struct {
+	frame.Update
+	size int
+	// recorded is set for an attempt's last word, and is to be called afterwards.
+	recorded func(frame.Ref)
+}
+
+// update passes on what the agent says about a task. It holds up the connection
+// until that is taken, which keeps the order and slows an agent that outruns the
+// database.
+func (c *conn) update(f frame.Frame) error {
+	u, err := readUpdate(f)
+	if err != nil {
+		return err
+	}
+	in := incoming{Update: u, size: len(f.Params)}
+	if u.Status.State.Settled() {
+		in.recorded = func(ref frame.Ref) { c.acknowledge(f, ref) }
+	}
+	taken, err := c.pass(in)
+	switch {
+	case err != nil:
+		return err
+	case !taken:
+		return c.Reply(f.ID, frame.Accepted{Reason: "the task is over, or is not this agent's"})
+	case in.recorded != nil:
+		return nil
+	}
+	return c.Reply(f.ID, frame.Accepted{Accepted: true})
+}
+
+// readUpdate goes by the state more than the method, since clients differ in
+// which carries a question.
+func readUpdate(f frame.Frame) (u frame.Update, err error) {
+	if err := f.Decode(&u); err != nil {
+		return u, err
+	}
+	state, ends := &u.Status.State, f.Method == frame.MethodComplete
+	if ends {
+		*state = cmp.Or(*state, handoff.Completed)
+	} else if *state == "" || *state == handoff.Submitted {
+		*state = handoff.Working
+	}
+	switch {
+	case u.Task == "":
+		err = handoff.Errorf(handoff.Invalid, "%s needs the task_id: the id that came with task.execute", f.Method)
+	case max(len(u.Task), len(u.Remote.Task), len(u.Remote.Context)) > maxIDBytes:
+		err = handoff.Errorf(handoff.TooLarge, "an id may have at most %d bytes", maxIDBytes)
+	case f.Method == frame.MethodArtifact && u.Artifact == nil:
+		err = handoff.Errorf(handoff.Invalid, "%s needs an artifact", f.Method)
+	case !(state.Terminal() || *state == handoff.InputRequired || *state == handoff.AuthRequired || *state == handoff.Working && !ends):
+		err = handoff.Errorf(handoff.Invalid, "%s cannot have the state %.40q: a task ends as completed, failed or input-required", f.Method, *state)
+	}
+	return u, err
+}
+
+// pass gives an update to its run. Just after a restart the agent may be back
+// before the hub has picked its task up.
+func (c *conn) pass(in incoming) (taken bool, err error) {
+	d := c.door
+	for deadline := time.Now().Add(adoptionWait); !c.expelled.Load() && time.Now().Before(deadline); {
+		r, changed := c.line.run(in.Task)
+		if r != nil && (in.Attempt == "" || in.Attempt == r.Attempt) {
+			select {
+			case r.updates <- in:
+				return true, nil
+			case <-r.over:
+			}
+		}
+		if awaited, err := d.hub.Tasks.Awaits(d.running, c.line.name, in.Task, in.Attempt); err != nil || !awaited {
+			return false, err
+		}
+		select {
+		case <-changed:
+		case <-time.After(lookEvery):
+		case <-d.running.Done():
+			return false, errUnrecorded
+		}
+	}
+	return false, errUnrecorded
+}
+
+// acknowledge answers a last word, if the database has it. The agent may then
+// forget its work.
+func (c *conn) acknowledge(f frame.Frame, ref frame.Ref) {
+	if f.ID == nil {
+		return
+	}
+	awaited, err := c.door.hub.Tasks.Awaits(c.door.running, c.line.name, ref.Task, ref.Attempt)
+	if err != nil || awaited {
+		c.refuse(f, errUnrecorded)
+		return
+	}
+	_ = c.Reply(f.ID, frame.Accepted{Accepted: true}) // else it is sent again, and found to be over
+}

@@ -1,0 +1,208 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/route"
+)
+
+// joinEncoders is few enough that tasks get the encoder while a crowd joins.
+const joinEncoders = 4
+
+// Connection is the line to an agent that connects to the hub. It outlives the
+// agent's sockets.
+type Connection interface {
+	dispatch.Agent
+	// Absence says why the agent cannot be reached now, or returns "".
+	Absence() string
+}
+
+// lobby gathers the agents that join while an edit is being stored, so that
+// they share the next.
+type lobby struct {
+	encoding chan struct{}
+	// admitting is held by the joiner that stores everyone's records.
+	admitting sync.Mutex
+
+	mu      sync.Mutex
+	waiting []*joiner
+}
+
+type joiner struct {
+	who  handoff.Principal
+	spec Spec
+	// done and err are guarded by the lobby's admitting.
+	done bool
+	err  error
+}
+
+// Join registers one of who's agents that connects to the hub, or updates it.
+// What spec leaves unset stays as it was. If nothing changes, nothing is
+// written or encoded.
+func (f *Fleet) Join(ctx context.Context, who handoff.Principal, spec Spec) (*Agent, error) {
+	s := f.Now()
+	r, err := s.join(who, spec)
+	if err != nil {
+		return nil, err
+	}
+	if r == nil {
+		return s.agents[spec.Name], nil
+	}
+	if err := f.prepare(ctx, s, *r); err != nil {
+		return nil, err
+	}
+	j := &joiner{who: who, spec: spec}
+	f.lobby.wait(j)
+	f.lobby.admitting.Lock()
+	defer f.lobby.admitting.Unlock()
+	for !j.done {
+		// One joiner that gives up must not fail the others.
+		f.admitWaiting(context.WithoutCancel(ctx))
+	}
+	if j.err != nil {
+		return nil, j.err
+	}
+	return f.Now().Find(who, spec.Name)
+}
+
+// prepare stores a card's vectors ahead of its edit, so that a long card holds
+// up no other change.
+func (f *Fleet) prepare(ctx context.Context, s *Snapshot, r record) error {
+	a, err := newAgent(r)
+	if err != nil || f.Encoder == nil || len(s.changedCards([]*Agent{a})) == 0 {
+		return err
+	}
+	select {
+	case f.lobby.encoding <- struct{}{}:
+		defer func() { <-f.lobby.encoding }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	_, err = f.vectors(ctx, f.Encoder, union(route.Texts(a.Card)))
+	return err
+}
+
+func (l *lobby) wait(j *joiner) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting = append(l.waiting, j)
+}
+
+// take empties the lobby, but for those who want a name that another in it does.
+func (l *lobby) take() (batch []*joiner) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	all, taken := l.waiting, map[string]bool{}
+	l.waiting = nil
+	for _, j := range all {
+		if slug := card.Slug(j.spec.Name); taken[slug] {
+			l.waiting = append(l.waiting, j)
+		} else {
+			batch, taken[slug] = append(batch, j), true
+		}
+	}
+	return batch
+}
+
+func (f *Fleet) admitWaiting(ctx context.Context) {
+	batch := f.lobby.take()
+	err := f.edit(ctx, store.System, nil, func(s *Snapshot) (records []record, _ error) {
+		room := s.room()
+		for _, j := range batch {
+			var r *record
+			if r, j.err = s.join(j.who, j.spec); r != nil && s.agents[r.Name] == nil {
+				j.err = room.take(j.who, 1)
+			}
+			if r != nil && j.err == nil {
+				r.Change.Author = j.who.Name
+				records = append(records, *r)
+			}
+		}
+		return records, nil
+	})
+	for _, j := range batch {
+		j.done, j.err = true, cmp.Or(j.err, err)
+	}
+}
+
+// join returns the record that registers a connecting agent, or nil if the
+// stored one says the same.
+func (s *Snapshot) join(who handoff.Principal, spec Spec) (*record, error) {
+	if spec.Name == "" {
+		return nil, handoff.Errorf(handoff.Invalid, "the agent needs a name")
+	}
+	old := s.agents[s.names[card.Slug(spec.Name)]]
+	if err := old.yieldsTo(who, spec.Name); err != nil {
+		return nil, err
+	}
+	was := record{Raw: card.Card{Name: spec.Name}.Encode(), Settings: Settings{Visibility: private}}
+	if old != nil {
+		was = old.record
+	}
+	if spec.Card == nil {
+		spec.Card = was.Raw
+	}
+	spec.Visibility = cmp.Or(spec.Visibility, was.Settings.Visibility)
+	r, err := intake(who, spec)
+	if err != nil {
+		return nil, err
+	}
+	r.Raw, r.Connected = spec.Card, true
+	a, err := applicantFor(r, false)
+	if err != nil {
+		return nil, err
+	}
+	a.boundByHand()
+	if old == nil {
+		r = a.keeping(s.removed[a.Name]).noting(actionAdd, "from "+a.origin())
+		return &r, nil
+	}
+	if equal(a.Settings, Settings{Visibility: spec.Visibility}) {
+		a.Settings = was.Settings
+		a.Settings.Visibility = spec.Visibility
+	}
+	if len(card.Diff(old.own, a.own)) == 0 && bytes.Equal(old.own.Encode(), a.own.Encode()) {
+		// The same card, in whatever order its keys came.
+		a.Raw = was.Raw
+	}
+	if r = a.succeeding(old); r.same(was) {
+		return nil, nil
+	}
+	return &r, nil
+}
+
+// yieldsTo refuses a name that is not who's to connect under. Not even an admin
+// may take another's, since it would get that agent's tasks. Clients know the
+// first refusal by its words.
+func (a *Agent) yieldsTo(who handoff.Principal, name string) error {
+	switch {
+	case a == nil:
+		return nil
+	case a.record.Owner != who.Name:
+		return handoff.Errorf(handoff.Forbidden, "the name %q is owned by another user: choose another", name)
+	case a.record.Name != name:
+		return handoff.Errorf(handoff.Conflict, "%q would share the URL /agents/%s with %q: choose another name", name, card.Slug(name), a.record.Name)
+	case !a.record.Connected:
+		return handoff.Errorf(handoff.Conflict, "there is already an agent named %q, from %s: choose another name, or remove it with `baton agents remove`",
+			name, a.record.origin())
+	}
+	return nil
+}
+
+// Connects reports whether the agent connects to the hub. It then knows each
+// task by the hub's id, from the moment that the task is sent.
+func (a *Agent) Connects() bool { return a.record.Connected }
+
+func (a *Agent) absence() string {
+	if c, ok := a.Line.(Connection); ok {
+		return c.Absence()
+	}
+	return ""
+}
