@@ -75,7 +75,7 @@ type Ranking struct {
 	// Threshold is the AgentConfidence below which the ranking abstains.
 	Threshold float64 `json:"threshold"`
 	// SkillThreshold is the Confidence below which it also abstains. It is set
-	// only when the operator has asked for a precision.
+	// only when the operator has asked for it, or for a precision.
 	SkillThreshold float64 `json:"skill_threshold,omitempty"`
 	Abstain        bool    `json:"abstain,omitempty"`
 	// Margin is the first candidate's lead over the best that is not its rival.

@@ -125,6 +125,9 @@ type Thresholds struct {
 	// MinConfidence is the agent confidence below which routing abstains. It
 	// overrides Precision. With neither, it is 0.5.
 	MinConfidence float64 `json:"min_confidence,omitempty" yaml:"min_confidence"`
+	// MinSkillConfidence is the confidence in the skill below which routing
+	// abstains, as `baton eval` finds it. It overrides Precision and the default.
+	MinSkillConfidence float64 `json:"min_skill_confidence,omitempty" yaml:"min_skill_confidence"`
 	// Precision is the share of routed tasks that should be right. The hub
 	// picks the confidence threshold that gives it.
 	Precision float64 `json:"precision,omitempty" yaml:"precision"`
@@ -173,8 +176,8 @@ func (d Decision) Summary() string {
 
 // Validate reports a threshold that is out of range.
 func (t Thresholds) Validate() error {
-	if max(t.MinConfidence, t.Precision, t.MinScore, t.LowMargin) > 1 || !(min(t.MinConfidence, t.Precision, t.MinScore, t.LowMargin) >= 0) {
-		return Errorf(Invalid, "min_confidence, precision, min_score and low_margin run from 0 to 1: write 0.95 for 95%%")
+	if max(t.MinConfidence, t.MinSkillConfidence, t.Precision, t.MinScore, t.LowMargin) > 1 || !(min(t.MinConfidence, t.MinSkillConfidence, t.Precision, t.MinScore, t.LowMargin) >= 0) {
+		return Errorf(Invalid, "min_confidence, min_skill_confidence, precision, min_score and low_margin run from 0 to 1: write 0.95 for 95%%")
 	}
 	return nil
 }

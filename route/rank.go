@@ -43,6 +43,9 @@ type Thresholds struct {
 	// MinConfidence is the agent confidence below which a ranking abstains. It
 	// overrides Precision. With neither, it is 0.5.
 	MinConfidence float64 `json:"min_confidence,omitempty"`
+	// MinSkillConfidence is the confidence in the skill below which it abstains: a
+	// [Point.Threshold]. It overrides Precision and the default.
+	MinSkillConfidence float64 `json:"min_skill_confidence,omitempty"`
 	// Precision is the share of routed tasks that should go to the right skill.
 	// The index picks the confidence that a skill needs for it: from
 	// [Lessons.Curve] if it has labels enough, else by trusting the confidence.
@@ -56,6 +59,9 @@ type Thresholds struct {
 
 // thresholds returns the confidence needed in the agent and in the skill.
 func (ix *Index) thresholds(t Thresholds) (agent, skill float64) {
+	if t.MinSkillConfidence != 0 {
+		return cmp.Or(t.MinConfidence, min(defaultThreshold, t.MinSkillConfidence)), t.MinSkillConfidence
+	}
 	if t.MinConfidence == 0 && t.Precision != 0 {
 		return defaultThreshold, ix.thresholdFor(t.Precision)
 	}

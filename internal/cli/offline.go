@@ -78,7 +78,7 @@ func (a *app) openOffline(ctx context.Context, f offlineFlags) (*offline, error)
 	}
 	o := &offline{thresholds: cfg.Routing}
 	if f.precision != 0 || f.minConfidence != 0 {
-		o.thresholds.Precision, o.thresholds.MinConfidence = f.precision, f.minConfidence
+		o.thresholds.Precision, o.thresholds.MinConfidence, o.thresholds.MinSkillConfidence = f.precision, f.minConfidence, 0
 	}
 	if err := o.thresholds.Validate(); err != nil {
 		return nil, usageError{err}

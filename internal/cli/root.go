@@ -119,6 +119,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.ledgerCommand(),
 	)
 	group("Improve routing",
+		a.evalCommand(),
 		a.feedbackCommand(),
 		a.optimizeCommand(),
 		a.revisionsCommand(),
