@@ -45,6 +45,9 @@ type Handoff struct {
 	Prior []Step `json:"prior,omitempty"`
 	// Metadata reaches the agent as the message's metadata.
 	Metadata Metadata `json:"metadata,omitempty"`
+	// RequestMetadata reaches an A2A agent as the metadata of the request, beside
+	// the message. A repeat of the handoff may differ in it.
+	RequestMetadata Metadata `json:"request_metadata,omitempty"`
 	// Agent names the receiver and so skips ranking. Boundaries still apply.
 	Agent string `json:"agent,omitempty"`
 	// Skill names one of Agent's skills.

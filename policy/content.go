@@ -41,6 +41,7 @@ func everythingSent(h handoff.Handoff) ([]passage, error) {
 		c.texts(place+".caveats", step.Caveats)
 	}
 	c.metadata("metadata", h.Metadata)
+	c.metadata("request_metadata", h.RequestMetadata)
 	for _, mode := range h.OutputModes {
 		c.mediaType("output_modes", mode)
 	}

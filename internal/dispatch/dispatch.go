@@ -29,6 +29,8 @@ type Request struct {
 	Message     handoff.Message
 	Brief       handoff.Brief
 	OutputModes []string
+	// Metadata is the request's, as opposed to the message's.
+	Metadata handoff.Metadata
 	// Caller sent the task, and Originator the first of its delegation chain.
 	// Delegator is the agent that passed it on, if any.
 	Caller, Originator, Delegator string

@@ -14,7 +14,7 @@ import (
 // Send implements [Agent].
 func (a *A2A) Send(ctx context.Context, req Request, emit Emit) error {
 	c := a.newCall(req, wire.SendMessage)
-	c.send = wire.Send{IDs: wire.IDs(req.Remote), Message: a.compose(req), OutputModes: req.OutputModes}
+	c.send = wire.Send{IDs: wire.IDs(req.Remote), Message: a.compose(req), OutputModes: req.OutputModes, Metadata: req.Metadata}
 	c.extensions = a.activate(req.Message.Extensions)
 	w := &work{agent: a, req: req, emit: emit, tracker: newTracker(req.Remote, c.send.Message.ID, req.Known)}
 	if req.Remote.Task != "" {

@@ -140,6 +140,7 @@ func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Reque
 	req := address(v, f.userToken)
 	req.Message = *messageOf(*v.latest, a.MessageID)
 	req.Message.References = e.remoteReferences(ctx, t, v.latest.References)
+	req.Metadata = v.latest.RequestMetadata
 	req.OutputModes, req.Caller, req.Originator = v.latest.OutputModes, t.Caller, t.Originator
 	if len(t.Chain) > 0 {
 		req.Delegator = t.Chain[len(t.Chain)-1]

@@ -75,7 +75,9 @@ func (e *Engine) identify(ctx context.Context, who handoff.Principal, m *Message
 	if m.ID == "" {
 		return nil, nil
 	}
-	content, err := json.Marshal(untimed(m.Handoff))
+	claimed := untimed(m.Handoff)
+	claimed.RequestMetadata = nil
+	content, err := json.Marshal(claimed)
 	if err != nil {
 		return nil, handoff.Errorf(handoff.Invalid, "the metadata cannot be written as JSON: %v", err)
 	}

@@ -46,6 +46,9 @@ func TestCardsAreWhereEveryClientLooks(t *testing.T) {
 			same(t, bare.with("If-None-Match", got.header.Get("ETag")).fetch("GET", path, nil).status, http.StatusNotModified)
 		}
 	}
+	for _, path := range []string{"/extendedAgentCard", "/agent/authenticatedExtendedCard", "/agents/echo/agent/authenticatedExtendedCard"} {
+		same(t, []int{bare.fetch("GET", path, nil).status, w.client(t, jsonRPCV03).with("A2A-Version", "0.3").fetch("GET", path, nil).status}, []int{401, 200})
+	}
 	dropped := bare.fetch("GET", "/agents/.well-known/agent-card.json", nil)
 	same(t, dropped.status, 404)
 	contains(t, dropped.body, "end the URL with a slash")

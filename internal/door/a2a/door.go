@@ -64,9 +64,9 @@ func Mount(mux *http.ServeMux, hub Hub) {
 	for _, path := range cardPaths {
 		mux.HandleFunc("GET /"+path, d.serveCard)
 	}
-	mux.HandleFunc("GET /"+extendedCardPathV03, func(w http.ResponseWriter, r *http.Request) {
-		d.serveREST(w, r, extendedCardPathV03)
-	})
+	for _, path := range extendedCardPaths {
+		mux.HandleFunc("GET /"+path, func(w http.ResponseWriter, r *http.Request) { d.serveREST(w, r, path) })
+	}
 	mux.HandleFunc("POST /"+string(grpcService.FullName())+"/{method}", d.serveGRPC)
 }
 

@@ -2,7 +2,5 @@ package a2a
 
 import "time"
 
-// StalledReader is scaled down so that a test can outwait it.
-const StalledReader = 3 * time.Second
-
-func init() { stalledReader = StalledReader }
+// The wait for a stalled reader is scaled down, so that a test can outlast it.
+func init() { stalledReader = 3 * time.Second }

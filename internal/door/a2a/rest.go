@@ -10,8 +10,9 @@ import (
 	"github.com/baton/baton/internal/wire"
 )
 
-// extendedCardPathV03 is where clients of 0.3 ask for the extended card by GET.
-const extendedCardPathV03 = "agent/authenticatedExtendedCard"
+// extendedCardPaths are where clients of 1.0 and of 0.3 ask for the extended card.
+// Some look beside the public card, whatever binding they use.
+var extendedCardPaths = []string{"extendedAgentCard", "agent/authenticatedExtendedCard"}
 
 // restRoute's pattern matches a method and a path, and captures a tenant, a task
 // and a push config's id.
@@ -37,7 +38,7 @@ var restRoutes = []restRoute{
 	route("GET", "tasks/{task}/pushNotificationConfigs", wire.ListPush),
 	route("GET", "tasks/{task}/pushNotificationConfigs/{config}", wire.GetPush),
 	route("DELETE", "tasks/{task}/pushNotificationConfigs/{config}", wire.DeletePush),
-	route("GET", "(?:extendedAgentCard|"+extendedCardPathV03+")", wire.GetExtendedCard),
+	route("GET", "(?:"+strings.Join(extendedCardPaths, "|")+")", wire.GetExtendedCard),
 }
 
 func newRESTReplier(w http.ResponseWriter, r *http.Request) *httpReplier {
@@ -58,10 +59,14 @@ func (d *door) callREST(w http.ResponseWriter, r *http.Request, path string, out
 	if err != nil {
 		return err
 	}
-	if err := checkVersion(r, "1.0"); err != nil && path != extendedCardPathV03 {
+	method, inPath, found := matchREST(r.Method + " " + path)
+	spoken := []string{"1.0"}
+	if method == wire.GetExtendedCard {
+		spoken = append(spoken, "0.3")
+	}
+	if err := checkVersion(r, spoken...); err != nil {
 		return err
 	}
-	method, inPath, found := matchREST(r.Method + " " + path)
 	if !found {
 		return refuse(wire.NotFound, "A2A 1.0 has no %s /%.100s: a message is sent with POST /message:send", r.Method, path)
 	}

@@ -77,8 +77,9 @@ func (d *door) message(c *call) (task.Message, error) {
 		return task.Message{}, err
 	}
 	delete(sent.Metadata, handoff.Extension)
+	delete(c.send.Metadata, handoff.Extension)
 	m := task.Message{ReplyTo: c.send.Task, Handoff: handoff.Handoff{
-		ID: sent.ID, Session: c.send.Context, Parts: sent.Parts, Metadata: sent.Metadata,
+		ID: sent.ID, Session: c.send.Context, Parts: sent.Parts, Metadata: sent.Metadata, RequestMetadata: c.send.Metadata,
 		Extensions: sent.Extensions, References: sent.References, OutputModes: c.send.OutputModes,
 		Agent: c.agentName(), Skill: x.Skill, Intent: x.Intent, Assumptions: x.Assumptions, Tags: x.Tags, Prior: x.Prior,
 		ConfidenceRequired: x.ConfidenceRequired, ReviewTerms: x.ReviewTerms, Retry: x.Retry,

@@ -1,9 +1,12 @@
 package a2a_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,6 +96,34 @@ func TestPartsAndMetadataPassIntactInBothDirections(t *testing.T) {
 			same(t, received.Parts, s.Message.Parts)
 			same(t, received.Metadata["trace"], s.Message.Metadata["trace"])
 		}
+	})
+}
+
+func TestARequestsOwnMetadataIsCheckedAndPassedOn(t *testing.T) {
+	each(t, bindings, func(t *testing.T, w *world, c client) {
+		c = c.at(nameOf(t))
+		bodies := make(chan []byte, 10)
+		w.add(t, agenttest.Options{Name: c.agent, Streaming: true, Wrap: func(agent http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if body := must(io.ReadAll(r.Body)); len(body) > 0 {
+					bodies <- body
+					r.Body = io.NopCloser(bytes.NewReader(body))
+				}
+				agent.ServeHTTP(w, r)
+			})
+		}}, baton.AgentSettings{Deny: []string{"password"}})
+		s := text("hello")
+		s.Metadata = handoff.Metadata{"trace": "first", handoff.Extension: object{"intent": "greet"}}
+		id := c.send(s).Task
+		sent := must(wire.DecodeSend(wire.V1, must(wire.DecodeRequest(<-bodies)).Params))
+		same(t, sent.Metadata, handoff.Metadata{"trace": "first"})
+		same(t, dig(sent.Message.Metadata[handoff.Extension], "intent"), "greet")
+
+		s.Metadata["trace"] = "a retry"
+		same(t, c.send(s).Task, id)
+		s = text("hello")
+		s.Metadata = handoff.Metadata{"note": "my password"}
+		same(t, c.send(s).Snapshot.State, handoff.Rejected)
 	})
 }
 

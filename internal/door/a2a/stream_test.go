@@ -15,7 +15,6 @@ import (
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/agenttest"
-	"github.com/baton/baton/internal/door/a2a"
 	"github.com/baton/baton/internal/testenv"
 	"github.com/baton/baton/internal/wire"
 )
@@ -150,6 +149,31 @@ func TestAStreamCutByAShutdownFailsAndItsGapIsFlagged(t *testing.T) {
 	})
 }
 
+func TestABlockingSendCutByAShutdownNamesItsTask(t *testing.T) {
+	each(t, bindings, func(t *testing.T, w *world, c client) {
+		c = c.at(nameOf(t))
+		begun, finish := make(chan struct{}), make(chan struct{})
+		w.add(t, agenttest.Options{Name: c.agent, Streaming: true, Script: func(_ context.Context, turn *agenttest.Turn) error {
+			turn.Answer("begun")
+			close(begun)
+			<-finish
+			return nil
+		}}, baton.AgentSettings{})
+		s, blocked := text("go"), make(chan *reply)
+		go func() { blocked <- c.try(s) }()
+		<-begun
+		id := c.start(s)
+		c.await(id, "task working [begun]")
+		check(w.Close())
+		contains(t, (<-blocked).refused(wire.InternalError), "task "+id+" carries on")
+		c.try(text("another")).refused(c.code(wire.Unavailable, wire.InternalError))
+
+		close(finish)
+		w.Reopen()
+		same(t, outline(c.send(s)), "task completed [begun]")
+	})
+}
+
 func TestAJoiningKeyGetsWholeArtifactsAndNoProgress(t *testing.T) {
 	each(t, bindings, func(t *testing.T, w *world, c client) {
 		c = c.at(nameOf(t))
@@ -276,20 +300,25 @@ func TestAQuietStreamCarriesComments(t *testing.T) {
 func TestAStalledReaderIsDroppedAndDelaysNobody(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, baton.Config{})
+	const size = 12 << 20 // more than the buffers on the way hold
 	check(w.AddFunc(t.Context(), "bulky", "Says a great deal.", func(context.Context, string) (string, error) {
-		return strings.Repeat("x", 24<<20), nil // more than loopback's buffers hold
+		return strings.Repeat("x", size), nil
 	}))
 	s := text("go")
-	same(t, len(w.client(t, rest).at("bulky").send(s).Snapshot.Artifacts[0].Text()), 24<<20)
+	same(t, len(w.client(t, gRPC).at("bulky").send(s).Snapshot.Artifacts[0].Text()), size)
 
-	stalled := w.client(t, rest).at("bulky").stream(s)
+	stalled := []*reply{w.client(t, rest).at("bulky").stream(s), w.client(t, gRPC).at("bulky").stream(s)}
 	same(t, outline(w.client(t, rest).send(text("hello"))), "task completed [echo: hello]")
-	time.Sleep(2 * a2a.StalledReader)
-	var err error
-	for err == nil {
-		_, err = stalled.next()
+	for w.Serving() > 0 {
+		time.Sleep(50 * time.Millisecond)
 	}
-	if errors.Is(err, io.EOF) {
-		t.Error("the stalled reader was served to the end")
+	for _, r := range stalled {
+		var err error
+		for err == nil {
+			_, err = r.next()
+		}
+		if errors.Is(err, io.EOF) {
+			t.Errorf("the stalled reader on %s was served to the end", r.binding)
+		}
 	}
 }

@@ -21,6 +21,7 @@ type Hub struct {
 	t       testing.TB
 	cfg     baton.Config
 	handler atomic.Pointer[http.Handler]
+	serving atomic.Int64
 }
 
 // Start opens a hub that routes by words alone, lets webhooks reach loopback, and
@@ -36,6 +37,8 @@ func Start(t testing.TB, cfg baton.Config) *Hub {
 	h.Reopen()
 
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.serving.Add(1)
+		defer h.serving.Add(-1)
 		(*h.handler.Load()).ServeHTTP(w, r)
 	}))
 	server.Config.Protocols = new(http.Protocols)
@@ -62,6 +65,9 @@ func (h *Hub) Reopen() {
 	}
 	h.handler.Store(new(h.Handler()))
 }
+
+// Serving returns the number of requests under way.
+func (h *Hub) Serving() int { return int(h.serving.Load()) }
 
 // Key returns the secret of a new key.
 func (h *Hub) Key(req baton.KeyRequest) string {
