@@ -134,7 +134,7 @@ func TestDenySeesEverythingSentAndNamesThePlace(t *testing.T) {
 		{"tags[0]", handoff.Handoff{Tags: []string{"ssn"}}},
 		{"prior[0].summary", handoff.Handoff{Prior: []handoff.Step{{Summary: "found an ssn"}}}},
 		{"prior[0].caveats[0]", handoff.Handoff{Prior: []handoff.Step{{Caveats: []string{"ssn"}}}}},
-		{"request_metadata.note", handoff.Handoff{RequestMetadata: handoff.Metadata{"note": "ssn"}}},
+		{"request_metadata", handoff.Handoff{RequestMetadata: handoff.Metadata{"note": "ssn"}}},
 		{"output_modes", handoff.Handoff{OutputModes: []string{"text/ssn"}}},
 	} {
 		reason, ok := g.Check(c.h)
