@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/discover"
 	"github.com/baton/baton/internal/yamlfile"
 	"github.com/baton/baton/policy"
@@ -24,6 +25,11 @@ type Config struct {
 	// Listen is the address on which `baton serve` listens. The library does not
 	// read it.
 	Listen string `yaml:"listen"`
+	// InternalListen is a second address for `baton serve`. With it, Listen serves
+	// [Hub.PublicHandler], which refuses admins and InternalRoles.
+	InternalListen string         `yaml:"internal_listen"`
+	InternalRoles  []handoff.Role `yaml:"internal_roles"`
+	TLS            TLS            `yaml:"tls"`
 	// PublicURL is where callers reach the hub, for the cards that it serves.
 	// Unset, each request's own address is used.
 	PublicURL string `yaml:"public_url"`
@@ -38,7 +44,10 @@ type Config struct {
 	// unset.
 	Retention Duration `yaml:"retention"`
 	// Anonymous admits requests that have no key, all as one caller.
-	Anonymous bool `yaml:"anonymous"`
+	Anonymous   bool        `yaml:"anonymous"`
+	OIDC        []OIDC      `yaml:"oidc"`
+	RateLimit   RateLimit   `yaml:"rate_limit"`
+	SignedCards SignedCards `yaml:"signed_cards"`
 	// AllowAddresses are the private ranges, in CIDR form, that callers' webhooks
 	// and card URLs may reach. Unset, they reach only public addresses.
 	AllowAddresses []string `yaml:"allow_addresses"`
@@ -115,7 +124,7 @@ func LoadConfig(path string) (Config, error) {
 }
 
 func (c *Config) resolvePaths(folder string) {
-	paths := []*string{&c.Data, &c.LedgerKey}
+	paths := []*string{&c.Data, &c.LedgerKey, &c.TLS.CertFile, &c.TLS.KeyFile, &c.TLS.ClientCAFile}
 	if info, err := os.Stat(filepath.Join(folder, c.Encoder.Model)); err == nil && info.IsDir() && c.Encoder.Endpoint == "" && c.Encoder.Model != lexical {
 		paths = append(paths, &c.Encoder.Model)
 	}
@@ -128,6 +137,9 @@ func (c *Config) resolvePaths(folder string) {
 	}
 	for i := range c.Policy {
 		paths = append(paths, &c.Policy[i])
+	}
+	for i := range c.SignedCards.Keys {
+		paths = append(paths, &c.SignedCards.Keys[i])
 	}
 	for i := range c.Webhooks {
 		paths = append(paths, &c.Webhooks[i].SecretFile)
@@ -145,6 +157,9 @@ func (c Config) validate() error {
 		return errors.New("public_url should look like https://hub.example.com/baton")
 	}
 	if _, err := c.allowedRanges(); err != nil {
+		return err
+	}
+	if err := errors.Join(c.TLS.Validate(), c.auth().Validate()); err != nil {
 		return err
 	}
 	if c.Signals.LowConfidence > 1 {

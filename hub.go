@@ -3,6 +3,7 @@ package baton
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/cardsig"
 	"github.com/baton/baton/internal/door/ws"
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/learn"
@@ -46,6 +48,7 @@ type hub struct {
 	guard    *netguard.Guard
 	store    *store.Store
 	auth     *auth.Authenticator
+	tls      *tls.Config
 	audit    audit.Reader
 	encoder  Encoder
 	degraded string
@@ -130,10 +133,10 @@ func (h *hub) openStore(ctx context.Context) (err error) {
 	return nil
 }
 
-func (h *hub) openAuth(ctx context.Context) error {
-	h.auth = auth.New(h.store, h.cfg.Anonymous)
-	if h.cfg.Data == "" {
-		return nil
+func (h *hub) openAuth(ctx context.Context) (err error) {
+	h.auth = auth.New(h.store, h.cfg.auth())
+	if h.tls, err = h.cfg.TLS.Server(h.log); err != nil || h.cfg.Data == "" {
+		return err
 	}
 	if err := os.MkdirAll(h.cfg.Data, 0o700); err != nil {
 		return fmt.Errorf("the data folder: %w", err)
@@ -142,9 +145,13 @@ func (h *hub) openAuth(ctx context.Context) error {
 }
 
 func (h *hub) openFleet(ctx context.Context) (err error) {
+	signatures, err := cardsig.Load(h.cfg.SignedCards)
+	if err != nil {
+		return err
+	}
 	h.fleet, err = fleet.Open(ctx, fleet.Config{
 		Store: h.store, Encoder: h.encoder, Guard: h.guard, HTTPClient: h.cfg.HTTPClient,
-		Connections: h.network.Line, Breaker: h.cfg.Breaker, Refresh: h.cfg.Refresh, Log: h.log,
+		Connections: h.network.Line, Breaker: h.cfg.Breaker, Refresh: h.cfg.Refresh, Signatures: signatures, Log: h.log,
 	})
 	if err != nil {
 		return err

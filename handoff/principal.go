@@ -32,6 +32,8 @@ type Principal struct {
 	// Tier is the governance tier that policy sees, from "GT-0" to "GT-5". The
 	// operator sets it, never the caller.
 	Tier string `json:"tier"`
+	// RateLimit, if set, replaces the hub's limit on requests a second.
+	RateLimit float64 `json:"rate_limit,omitempty"`
 	// JoinArtifacts gives this caller each artifact whole, for clients that
 	// mangle chunks.
 	JoinArtifacts bool `json:"join_artifacts,omitempty"`

@@ -1,12 +1,15 @@
+// Package auth turns a request's credentials into a principal.
 package auth
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"log/slog"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/store"
@@ -16,35 +19,103 @@ import (
 // set to receive it. The hub's key never travels to an agent.
 const UserTokenHeader = "Baton-User-Token"
 
-// rememberFor is how long a key that another hub revoked can still work here.
-const rememberFor = 5 * time.Second
+var (
+	// Admin is the principal of the first key, and of a program that embeds the hub.
+	Admin     = handoff.Principal{Name: "admin", Roles: []handoff.Role{handoff.RoleAdmin}, Tier: handoff.DefaultTier}
+	anonymous = handoff.Principal{Name: "anonymous", Roles: []handoff.Role{handoff.RoleCaller}, Tier: handoff.DefaultTier}
 
-var anonymous = handoff.Principal{Name: "anonymous", Roles: []handoff.Role{handoff.RoleCaller}, Tier: handoff.DefaultTier}
+	// validName has no colon, and every name that a token or a certificate
+	// brings has one, so that neither can pass for a key.
+	validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,99}$`)
+	validTier = regexp.MustCompile(`^GT-[0-5]$`)
+	roles     = []handoff.Role{handoff.RoleAdmin, handoff.RoleCaller, handoff.RoleAgent, handoff.RoleApprover, handoff.RoleAuditor}
+)
 
-// Authenticator knows the keys. Every door asks it who is calling.
+// Config says who may call, beside the holders of keys.
+type Config struct {
+	// Anonymous lets a request with no credentials in, as the caller "anonymous".
+	Anonymous bool
+	OIDC      []OIDC
+	Clients   []Client
+	RateLimit RateLimit
+	// InternalRoles are refused by a [Public] handler, as admins always are.
+	InternalRoles []handoff.Role
+	// HTTPClient, if set, calls the identity providers.
+	HTTPClient *http.Client
+	Log        *slog.Logger
+}
+
+// Validate reports the first setting that could never work.
+func (c Config) Validate() error {
+	for i, o := range c.OIDC {
+		if err := o.validate(c.OIDC[:i]); err != nil {
+			return fmt.Errorf("oidc[%d]: %w", i, err)
+		}
+	}
+	for i, client := range c.Clients {
+		if err := client.validate(); err != nil {
+			return fmt.Errorf("tls.clients[%d]: %w", i, err)
+		}
+	}
+	if err := checkRoles(c.InternalRoles); err != nil {
+		return fmt.Errorf("internal_roles: %w", err)
+	}
+	return c.RateLimit.validate()
+}
+
+// Authenticator is what every door asks who is calling.
 type Authenticator struct {
-	store *store.Store
-	// open lets a request with no key in, as the caller "anonymous".
-	open  bool
-	known *lru.Cache[string, remembered]
+	cfg       Config
+	store     *store.Store
+	keys      *keyring
+	providers []*provider
+	limits    *limits
 }
 
-type remembered struct {
-	key   store.Key
-	until time.Time
+// New returns an authenticator for a valid config. It calls no provider.
+func New(s *store.Store, cfg Config) *Authenticator {
+	a := &Authenticator{cfg: cfg, store: s, keys: newKeyring(s), limits: newLimits(cfg.RateLimit)}
+	for _, o := range cfg.OIDC {
+		a.providers = append(a.providers, newProvider(o, cmp.Or(cfg.HTTPClient, &http.Client{}), cmp.Or(cfg.Log, slog.Default())))
+	}
+	return a
 }
 
-// New returns an authenticator that, if open, admits callers with no key.
-func New(s *store.Store, open bool) *Authenticator {
-	known, _ := lru.New[string, remembered](10_000) // fails only for a size under 1
-	return &Authenticator{store: s, open: open, known: known}
-}
-
-// Identify returns who sent r, or an Unauthenticated error.
+// Identify returns who sent r, and counts the request against their rate limit.
 func (a *Authenticator) Identify(r *http.Request) (handoff.Principal, error) {
-	who, err := a.principal(r.Context(), secretOf(r.Header))
+	who, err := a.principal(r)
+	if err == nil {
+		err = a.checkListener(r.Context(), who)
+	}
+	if err == nil {
+		err = a.Admit(who)
+	}
+	if err != nil {
+		return handoff.Principal{}, err
+	}
 	who.UserToken = r.Header.Get(UserTokenHeader)
-	return who, err
+	return who, nil
+}
+
+func refusef(format string, args ...any) (handoff.Principal, error) {
+	return handoff.Principal{}, handoff.Errorf(handoff.Unauthenticated, format, args...)
+}
+
+// principal never falls back: credentials that fail are not passed over for others.
+func (a *Authenticator) principal(r *http.Request) (handoff.Principal, error) {
+	secret := secretOf(r.Header)
+	switch {
+	case len(a.providers) > 0 && strings.HasPrefix(secret, "ey") && strings.Count(secret, ".") == 2:
+		return a.byToken(r.Context(), secret)
+	case secret != "":
+		return a.keys.principal(r.Context(), secret)
+	case len(a.cfg.Clients) > 0 && r.TLS != nil && len(r.TLS.VerifiedChains) > 0:
+		return byCertificate(a.cfg.Clients, r.TLS.VerifiedChains[0][0])
+	case a.cfg.Anonymous:
+		return anonymous, nil
+	default:
+		return refusef("this hub needs a key: send `Authorization: Bearer KEY`; the first key is in admin.key, in the hub's data folder")
+	}
 }
 
 func secretOf(h http.Header) string {
@@ -54,34 +125,60 @@ func secretOf(h http.Header) string {
 	return h.Get("X-Api-Key")
 }
 
-func (a *Authenticator) principal(ctx context.Context, secret string) (handoff.Principal, error) {
-	refuse := func(why string) (handoff.Principal, error) {
-		return handoff.Principal{}, handoff.Errorf(handoff.Unauthenticated, "%s", why)
+type publicKey struct{}
+
+// Public marks the requests that reach next as coming from the public listener.
+func Public(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), publicKey{}, true)))
+	})
+}
+
+// checkListener refuses an admin outright. Only dropping the role would leave
+// the name, which owns the agents that config declares.
+func (a *Authenticator) checkListener(ctx context.Context, who handoff.Principal) error {
+	if ctx.Value(publicKey{}) != nil && (who.Name == Admin.Name || who.Has(handoff.RoleAdmin) || slices.ContainsFunc(a.cfg.InternalRoles, who.Has)) {
+		return handoff.Errorf(handoff.Forbidden, "these credentials work only on the hub's internal address: use that one, or a caller's key")
 	}
-	if secret == "" {
-		if a.open {
-			return anonymous, nil
+	return nil
+}
+
+func checkName(name string) error {
+	if !validName.MatchString(name) || name == anonymous.Name || name == store.System.Name {
+		return handoff.Errorf(handoff.Invalid,
+			"%.60q cannot be a name: use up to 100 letters, digits and ._@+- (%q and %q are reserved)", name, anonymous.Name, store.System.Name)
+	}
+	return nil
+}
+
+func checkRoles(given []handoff.Role) error {
+	for _, role := range given {
+		if !slices.Contains(roles, role) {
+			return handoff.Errorf(handoff.Invalid, "there is no role %.40q: choose among %v", role, roles)
 		}
-		return refuse("this hub needs a key: send `Authorization: Bearer KEY`; the first key is in admin.key, in the hub's data folder")
 	}
-	now, hash := time.Now(), hashOf(secret)
-	r, found := a.known.Get(hash)
-	if !found || now.After(r.until) {
-		key, err := a.store.KeyByHash(ctx, hash)
-		if err != nil {
-			return handoff.Principal{}, err
-		}
-		if key == nil {
-			return refuse("this hub does not know that key: check it, or have an admin run `baton keys create NAME`")
-		}
-		r = remembered{*key, now.Add(rememberFor)}
-		a.known.Add(hash, r)
+	return nil
+}
+
+func checkTier(tier string) error {
+	if !validTier.MatchString(tierOr(tier)) {
+		return handoff.Errorf(handoff.Invalid, "there is no tier %.40q: choose from GT-0 to GT-5", tier)
 	}
-	switch {
-	case !r.key.Revoked.IsZero():
-		return refuse("the key was revoked: ask an admin for a new one")
-	case !r.key.Expires.IsZero() && now.After(r.key.Expires):
-		return refuse("the key has expired: ask an admin for a new one")
+	return nil
+}
+
+func tierOr(tier string) string { return strings.ToUpper(cmp.Or(tier, handoff.DefaultTier)) }
+
+func rolesOr(given []handoff.Role) []handoff.Role {
+	if len(given) == 0 {
+		return []handoff.Role{handoff.RoleCaller}
 	}
-	return r.key.Principal, nil
+	return given
+}
+
+var printable = regexp.MustCompile(`^[^\pC]{1,255}$`)
+
+// outsideName returns the name of a principal that a token or certificate brings.
+func outsideName(source, name string) (string, bool) {
+	return source + ":" + name, printable.MatchString(name)
 }

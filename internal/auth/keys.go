@@ -1,4 +1,3 @@
-// Package auth turns a request's credentials into a principal.
 package auth
 
 import (
@@ -11,7 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,16 +19,7 @@ import (
 	"github.com/baton/baton/internal/store"
 )
 
-// Admin is the principal of the first key, and of a program that embeds the hub.
-var Admin = handoff.Principal{Name: "admin", Roles: []handoff.Role{handoff.RoleAdmin}, Tier: handoff.DefaultTier}
-
 const minSecretLength = 16
-
-var (
-	validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,99}$`)
-	roles     = []handoff.Role{handoff.RoleAdmin, handoff.RoleCaller, handoff.RoleAgent, handoff.RoleApprover, handoff.RoleAuditor}
-	validTier = regexp.MustCompile(`^GT-[0-5]$`)
-)
 
 // KeyRequest describes a key to create.
 type KeyRequest struct {
@@ -40,6 +29,8 @@ type KeyRequest struct {
 	Roles []handoff.Role `json:"roles,omitempty"`
 	// Tier runs from "GT-0" to "GT-5", and is "GT-2" if unset.
 	Tier string `json:"tier,omitempty"`
+	// RateLimit is the key's own, in requests a second. Unset, the hub's applies.
+	RateLimit float64 `json:"rate_limit,omitempty"`
 	// Expires is never if unset.
 	Expires       time.Time `json:"expires,omitzero"`
 	JoinArtifacts bool      `json:"join_artifacts,omitempty"`
@@ -57,25 +48,19 @@ func (a *Authenticator) CreateKey(ctx context.Context, who handoff.Principal, re
 	if err := who.Require(handoff.RoleAdmin, "manage keys"); err != nil {
 		return NewKey{}, err
 	}
-	if !validName.MatchString(req.Name) || req.Name == anonymous.Name || req.Name == store.System.Name {
-		return NewKey{}, handoff.Errorf(handoff.Invalid,
-			"%.60q cannot name a key: use up to 100 letters, digits and ._@+- (%q and %q are reserved)", req.Name, anonymous.Name, store.System.Name)
+	if err := cmp.Or(checkName(req.Name), checkRoles(req.Roles), checkTier(req.Tier)); err != nil {
+		return NewKey{}, err
 	}
-	if len(req.Roles) == 0 {
-		req.Roles = []handoff.Role{handoff.RoleCaller}
-	}
-	for _, role := range req.Roles {
-		if !slices.Contains(roles, role) {
-			return NewKey{}, handoff.Errorf(handoff.Invalid, "there is no role %.40q: choose among %v", role, roles)
-		}
-	}
-	if req.Tier = strings.ToUpper(cmp.Or(req.Tier, handoff.DefaultTier)); !validTier.MatchString(req.Tier) {
-		return NewKey{}, handoff.Errorf(handoff.Invalid, "there is no tier %.40q: choose from GT-0 to GT-5", req.Tier)
+	if !validRate(req.RateLimit) {
+		return NewKey{}, handoff.Errorf(handoff.Invalid, "the rate limit must be a positive number of requests a second, up to a billion")
 	}
 	if !req.Expires.IsZero() && req.Expires.Before(time.Now()) {
 		return NewKey{}, handoff.Errorf(handoff.Invalid, "the key would have expired already: give a time in the future")
 	}
-	p := handoff.Principal{Name: req.Name, Roles: req.Roles, Tier: req.Tier, JoinArtifacts: req.JoinArtifacts, ResumeWaiting: req.ResumeWaiting}
+	p := handoff.Principal{
+		Name: req.Name, Roles: rolesOr(req.Roles), Tier: tierOr(req.Tier), RateLimit: req.RateLimit,
+		JoinArtifacts: req.JoinArtifacts, ResumeWaiting: req.ResumeWaiting,
+	}
 	return a.addKey(ctx, who, newSecret(), store.Key{Principal: p, Expires: req.Expires.UTC()})
 }
 
@@ -89,7 +74,8 @@ func hashOf(secret string) string {
 
 func (a *Authenticator) addKey(ctx context.Context, who handoff.Principal, secret string, key store.Key) (NewKey, error) {
 	key.ID, key.Created = "key_"+strings.ToLower(rand.Text()[:10]), time.Now().UTC()
-	change := ledger.Change{Action: "key.create", Subject: key.ID, Detail: fmt.Sprintf("for %s, with roles %v", key.Name, key.Roles)}
+	change := ledger.Change{Action: "key.create", Subject: key.ID, Detail: fmt.Sprintf("for %s, with roles %v, at tier %s", key.Name, key.Roles, key.Tier)}
+	defer a.keys.forget()
 	return NewKey{key, secret}, a.store.AddKey(ctx, hashOf(secret), key, ledger.Changed(who, key.Created, change))
 }
 
@@ -118,7 +104,7 @@ func (a *Authenticator) RevokeKey(ctx context.Context, who handoff.Principal, id
 	key := keys[0]
 	key.Revoked = time.Now().UTC()
 	err = a.store.UpdateKey(ctx, key, ledger.Changed(who, key.Revoked, ledger.Change{Action: "key.revoke", Subject: key.ID, Detail: "of " + key.Name}))
-	a.known.Purge()
+	a.keys.forget()
 	return key, err
 }
 

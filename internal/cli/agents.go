@@ -119,6 +119,7 @@ func (a *app) describeAgent(info fleet.Info) {
 	a.field("through hub", base+"/agents/"+info.Slug+"/")
 	a.field("from", info.Source)
 	a.field("owner", info.Owner)
+	a.field("signature", info.Signature)
 	a.describeCard(info.Card)
 	a.describeBoundary(info)
 	a.field("repeatable", strings.Join(info.Settings.Repeatable, ", "))

@@ -99,6 +99,7 @@ func settingsFlags(flags *pflag.FlagSet) func() (fleet.Settings, error) {
 	flags.IntVar(&s.MaxConcurrent, "max-concurrent", 0, "make tasks wait their turn beyond `N` at once")
 	flags.Var((*span)(&s.Timeouts.Idle), "idle-timeout", "the longest silence (default 15m)")
 	flags.Var((*span)(&s.Timeouts.Total), "timeout", "the longest attempt (default 1h)")
+	flags.BoolVar(&s.RequireSignature, "require-signature", false, "refuse its card unless a key that the hub trusts signed it")
 	flags.BoolVar(&s.HoldChanges, "hold-changes", false, "keep a changed card out of use until it is approved")
 	flags.BoolVar(&s.ContextAsText, "context-as-text", false, "add a handoff's context to the message as text")
 	connection := connectionFlags(flags, &s)

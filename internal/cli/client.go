@@ -3,10 +3,12 @@ package cli
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -20,7 +22,7 @@ import (
 var errNoHub = errors.New("cannot reach a hub")
 
 // hubAddress returns the hub's URL and the key for it. The local key goes only
-// to the local hub.
+// to the local hub, and never in place of a certificate.
 func hubAddress() (base, key string) {
 	local := findLocalHub()
 	base, key = strings.TrimRight(strings.TrimSpace(os.Getenv("BATON_URL")), "/"), os.Getenv("BATON_TOKEN")
@@ -29,7 +31,7 @@ func hubAddress() (base, key string) {
 	} else if !strings.Contains(base, "://") {
 		base = "http://" + base
 	}
-	if key == "" && base == local.URL {
+	if key == "" && base == local.URL && os.Getenv("BATON_CERT_FILE") == "" {
 		raw, _ := os.ReadFile(local.KeyFile) // without it, the hub says what it needs
 		key = string(raw)
 	}
@@ -68,9 +70,19 @@ func request(ctx context.Context, target string, body any) (io.ReadCloser, error
 	if key != "" {
 		req.Header.Set("Authorization", "Bearer "+key)
 	}
-	resp, err := http.DefaultClient.Do(req)
+	client, err := hubClient()
+	if err != nil {
+		return nil, err
+	}
+	resp, err := client.Do(req)
 	if ctx.Err() != nil && err != nil {
 		return nil, ctx.Err()
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, fmt.Errorf("the hub at %s is not trusted (%w): name its authority in BATON_CA_FILE", discover.Redact(base), errors.Unwrap(err))
+	}
+	if remote, ok := errors.AsType[*net.OpError](err); ok && remote.Op == "remote error" {
+		return nil, fmt.Errorf("the hub at %s refused the connection (%w): set BATON_CERT_FILE and BATON_KEY_FILE", discover.Redact(base), remote.Err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s (%w): start one with `baton serve`, or set BATON_URL", errNoHub, discover.Redact(base), errors.Unwrap(err))

@@ -15,6 +15,9 @@ import (
 func (a *app) keysCommand() *cobra.Command {
 	return family("keys", "Give callers keys of their own",
 		a.keysCreateCommand(),
+		&cobra.Command{Use: "whoami", Short: "Say whom the hub takes you for", Args: takes(), RunE: func(cmd *cobra.Command, _ []string) error {
+			return fetch(cmd.Context(), a, "GET /whoami", nil, func(who handoff.Principal) { a.say("%s, with roles %v, at tier %s", who.Name, who.Roles, who.Tier) })
+		}},
 		&cobra.Command{Use: "list", Short: "List the keys", Args: takes(), RunE: func(cmd *cobra.Command, _ []string) error {
 			return fetch(cmd.Context(), a, "GET /keys", nil, a.listKeys)
 		}},
@@ -49,6 +52,7 @@ func (a *app) keysCreateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&roles, "role", nil, "a `ROLE`: caller (the default), agent, approver, auditor or admin; repeatable")
 	cmd.Flags().StringVar(&req.Tier, "tier", "", "the governance `TIER` that policy sees, GT-0 to GT-5 (default GT-2)")
+	cmd.Flags().Float64Var(&req.RateLimit, "rate-limit", 0, "allow it `N` requests a second, in place of the hub's limit")
 	cmd.Flags().Var(&lifetime, "expires", "how long it works, such as 90d")
 	cmd.Flags().BoolVar(&req.JoinArtifacts, "join-artifacts", false, "give this A2A client each artifact whole, not in chunks")
 	cmd.Flags().BoolVar(&req.ResumeWaiting, "resume-waiting", false, "treat a message with only a context id as the reply to its one waiting task")
@@ -56,7 +60,7 @@ func (a *app) keysCreateCommand() *cobra.Command {
 }
 
 func (a *app) listKeys(keys []store.Key) {
-	rows := [][]string{{"ID", "NAME", "ROLES", "CREATED", "STATUS"}}
+	rows := [][]string{{"ID", "NAME", "ROLES", "TIER", "CREATED", "STATUS"}}
 	for _, key := range keys {
 		status := "in force"
 		switch {
@@ -67,7 +71,7 @@ func (a *app) listKeys(keys []store.Key) {
 		case !key.Expires.IsZero():
 			status = "expired " + ago(key.Expires)
 		}
-		rows = append(rows, []string{key.ID, key.Name, strings.Trim(fmt.Sprint(key.Roles), "[]"), ago(key.Created), status})
+		rows = append(rows, []string{key.ID, key.Name, strings.Trim(fmt.Sprint(key.Roles), "[]"), key.Tier, ago(key.Created), status})
 	}
 	a.table(rows)
 }

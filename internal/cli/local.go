@@ -17,6 +17,8 @@ const (
 type localHub struct {
 	URL     string `json:"url"`
 	KeyFile string `json:"key_file"`
+	// CertFile is set if the hub serves TLS.
+	CertFile string `json:"cert_file,omitempty"`
 }
 
 func localHubPath() (string, error) {
@@ -41,7 +43,7 @@ func (hub localHub) announce() (withdraw func()) {
 	if err != nil || os.MkdirAll(filepath.Dir(path), 0o700) != nil {
 		return func() {}
 	}
-	note, _ := json.Marshal(hub) // two strings always encode
+	note, _ := json.Marshal(hub) // strings always encode
 	_ = os.WriteFile(path, note, 0o600)
 	return func() {
 		if findLocalHub() == hub {

@@ -15,6 +15,7 @@ import (
 
 // serveFlags override the config file.
 type serveFlags struct {
+	internalListen                                     string
 	config, listen, data, database, encoder, publicURL string
 	agents, allowAddresses                             []string
 	anonymous, retry                                   bool
@@ -37,6 +38,7 @@ this machine find it by themselves. SIGTERM or Ctrl-C lets tasks finish first.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", "the config `FILE` (default "+defaultConfig+", if it exists)")
 	flags.StringVar(&f.listen, "listen", "", "the `HOST:PORT` to listen on (default "+defaultListen+")")
+	flags.StringVar(&f.internalListen, "internal-listen", "", "a second `HOST:PORT`, which alone then serves admins and metrics")
 	flags.StringVar(&f.data, "data", "", "the `DIR` for the database and the first key (default "+defaultData+")")
 	flags.StringVar(&f.database, "database", "", "a PostgreSQL `URL` to use in place of SQLite (or set BATON_DATABASE)")
 	flags.StringArrayVar(&f.agents, "agents", nil, "an agent's `URL`, a card file, a JSON Lines file of cards or a folder; repeatable")
@@ -56,6 +58,7 @@ func (f serveFlags) load() (cfg baton.Config, err error) {
 		}
 	}
 	cfg.Listen = cmp.Or(f.listen, cfg.Listen, defaultListen)
+	cfg.InternalListen = cmp.Or(f.internalListen, cfg.InternalListen)
 	cfg.Data = cmp.Or(f.data, cfg.Data, defaultData)
 	cfg.Database = cmp.Or(f.database, os.Getenv("BATON_DATABASE"), cfg.Database)
 	cfg.PublicURL = cmp.Or(f.publicURL, cfg.PublicURL)
@@ -99,12 +102,15 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 }
 
 func (a *app) greet(s *server, cfg baton.Config) error {
-	base, agents := cmp.Or(cfg.PublicURL, s.local.URL), len(s.hub.Agents())
+	base, agents := cmp.Or(cfg.PublicURL, s.url), len(s.hub.Agents())
 	if !s.loopback && cfg.Anonymous {
 		cfg.Logger.Warn("anyone who can reach this address can send tasks, because anonymous is set")
 	}
-	return a.show(map[string]any{"url": s.local.URL, "key_file": s.local.KeyFile, "agents": agents}, func() {
-		a.say("baton is listening on %s", s.local.URL)
+	return a.show(map[string]any{"url": s.url, "admin_url": s.local.URL, "key_file": s.local.KeyFile, "agents": agents}, func() {
+		a.say("baton is listening on %s", s.url)
+		if s.local.URL != s.url {
+			a.field("internal", s.local.URL)
+		}
 		a.field("key", s.local.KeyFile)
 		a.field("A2A", base+" routes; "+base+"/agents/NAME/ is one agent")
 		a.field("REST", base+"/openapi.json")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/cardsig"
 	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/policy"
 )
@@ -26,6 +27,8 @@ type Agent struct {
 	own card.Card
 	// broken says why Line cannot work, such as a missing credential.
 	broken string
+	// signature is what checking the card's signatures came to.
+	signature string
 }
 
 // newAgent does the part of building an agent that needs no I/O.
@@ -107,6 +110,8 @@ type Info struct {
 	Problem    string    `json:"problem,omitempty"`
 	Visibility string    `json:"visibility"`
 	Card       card.Card `json:"card"`
+	// Signature is "verified", "unsigned", or "not verified: " and the reason.
+	Signature string `json:"signature,omitempty"`
 	// Trust runs from -1 to 1, and follows the agent's recent outcomes.
 	Trust     float64  `json:"trust"`
 	Running   int      `json:"running"`
@@ -125,7 +130,7 @@ func (a *Agent) info(who handoff.Principal, now time.Time) Info {
 	r := a.record
 	info := Info{
 		Name: r.Name, Slug: card.Slug(r.Name), Status: "ready", Problem: a.Unavailable(now, handoff.Ranked),
-		Visibility: r.Settings.Visibility, Card: a.Card,
+		Visibility: r.Settings.Visibility, Card: a.Card, Signature: a.signature,
 		Trust: a.Health.Trust(), Running: a.Health.Running(),
 	}
 	switch {
@@ -141,6 +146,9 @@ func (a *Agent) info(who handoff.Principal, now time.Time) Info {
 	if !who.Manages(r.Owner) {
 		info.Card.Interfaces, info.Card.Warnings = nil, nil
 		return info
+	}
+	if a.signature != cardsig.Verified && a.signature != cardsig.Unsigned {
+		info.Card.Warnings = append(slices.Clip(info.Card.Warnings), "its signature is "+a.signature)
 	}
 	info.Card.Interfaces = redacted(info.Card.Interfaces)
 	if a.broken != "" {

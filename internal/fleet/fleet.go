@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/cardsig"
 	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/encoder"
 	"github.com/baton/baton/internal/ledger"
@@ -37,8 +38,9 @@ type Config struct {
 	Connections func(owner, name string) Connection
 	Breaker     Breaker
 	// Refresh is the time between fetches of each card: 5 minutes if unset.
-	Refresh time.Duration
-	Log     *slog.Logger
+	Refresh    time.Duration
+	Signatures cardsig.Trust
+	Log        *slog.Logger
 }
 
 // Fleet is the register. It is safe for concurrent use, and routing never

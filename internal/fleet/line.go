@@ -37,6 +37,9 @@ func (f *Fleet) connect(a, old *Agent, attached dispatch.Agent) error {
 	if old != nil && equal(old.own.Interfaces, a.own.Interfaces) {
 		a.Health = old.Health
 	}
+	if err := f.vouch(a, old); err != nil {
+		return err
+	}
 	switch {
 	case a.record.Connected && f.Connections != nil:
 		a.Line = f.Connections(a.record.Owner, a.record.Name)

@@ -68,7 +68,11 @@ func (f *Fleet) RefreshCard(ctx context.Context, who handoff.Principal, name str
 	}
 	return f.amend(ctx, who, name, func(a *Agent) (record, error) {
 		r := a.record
-		changes := strings.Join(card.Diff(a.own, found.Card), "; ")
+		differences, err := f.changesTo(a, found.Card)
+		if err != nil {
+			return r, err
+		}
+		changes := strings.Join(differences, "; ")
 		switch {
 		case r.Source != before.record.Source:
 			return r, nil // it was replaced meanwhile

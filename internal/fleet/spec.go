@@ -63,6 +63,8 @@ type Settings struct {
 	MaxConcurrent int `json:"max_concurrent,omitempty" yaml:"max_concurrent"`
 	// HoldChanges keeps a changed card out of use until it is approved.
 	HoldChanges bool `json:"hold_changes,omitempty" yaml:"hold_changes"`
+	// RequireSignature refuses a card that no trusted key signed.
+	RequireSignature bool `json:"require_signature,omitempty" yaml:"require_signature"`
 }
 
 // SkillSettings add to what a card says about one skill.

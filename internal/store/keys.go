@@ -51,6 +51,11 @@ func (s *Store) KeyByHash(ctx context.Context, hash string) (*Key, error) {
 	return &found[0], nil
 }
 
+// KeyHashes returns the hash of every key's secret.
+func (s *Store) KeyHashes(ctx context.Context) ([]string, error) {
+	return list[string](ctx, s, nil, `SELECT hash FROM api_keys`)
+}
+
 // Keys returns every key.
 func (s *Store) Keys(ctx context.Context, who handoff.Principal) ([]Key, error) {
 	if err := who.Require(handoff.RoleAdmin, "manage keys"); err != nil {

@@ -2,11 +2,17 @@ package rest
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/store"
 )
+
+// Refuse answers that the request is forbidden, and why.
+func Refuse(w http.ResponseWriter, why string) {
+	new(door).problemOf(handoff.Errorf(handoff.Forbidden, "%s", why)).write(w)
+}
 
 func (d *door) keyRoutes() {
 	handle(d, "GET /whoami", "whoami", "Say whom the key stands for",

@@ -1,0 +1,53 @@
+package baton
+
+import (
+	"crypto/tls"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/cardsig"
+	"github.com/baton/baton/internal/door/rest"
+)
+
+// Settings for who may call. Their fields are the keys that docs/identity.md describes.
+type (
+	// OIDC is an identity provider whose bearer tokens the hub accepts.
+	OIDC = auth.OIDC
+	// TLS names the hub's certificate, and the authority behind its clients'.
+	TLS = auth.TLS
+	// TLSClient maps client certificates to a principal.
+	TLSClient = auth.Client
+	// RateLimit bounds each principal's requests.
+	RateLimit = auth.RateLimit
+	// SignedCards says whose signatures on agents' cards to trust.
+	SignedCards = cardsig.Config
+)
+
+// internalPaths, with all beneath them, are not served to the public.
+var internalPaths = []string{"/metrics", rest.Prefix + "/keys", rest.Prefix + "/ledger"}
+
+// PublicHandler is [Hub.Handler] for a listener that strangers can reach. It
+// refuses admins and [Config.InternalRoles], and serves no metrics, keys or ledger.
+func (h *Hub) PublicHandler() http.Handler {
+	public := auth.Public(h.handler)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if slices.ContainsFunc(internalPaths, func(path string) bool { return strings.HasPrefix(r.URL.Path+"/", path+"/") }) {
+			rest.Refuse(w, "this is served only on the hub's internal address")
+			return
+		}
+		public.ServeHTTP(w, r)
+	})
+}
+
+// TLSConfig returns the server's side of [Config.TLS], or nil if that is unset.
+// It follows changes to the files.
+func (h *Hub) TLSConfig() *tls.Config { return h.tls.Clone() }
+
+func (c Config) auth() auth.Config {
+	return auth.Config{
+		Anonymous: c.Anonymous, OIDC: c.OIDC, Clients: c.TLS.Clients, RateLimit: c.RateLimit, InternalRoles: c.InternalRoles,
+		HTTPClient: c.HTTPClient, Log: c.Logger,
+	}
+}

@@ -1,0 +1,165 @@
+package auth
+
+import (
+	"context"
+	"crypto"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/baton/baton/handoff"
+)
+
+const (
+	// keysFreshFor bounds how long a key that the provider withdrew still works.
+	keysFreshFor = 5 * time.Minute
+	// fetchEvery keeps tokens with made-up key ids from flooding the provider.
+	fetchEvery   = 5 * time.Second
+	fetchTimeout = 5 * time.Second
+	// verifiedFor is how long a token's signature is not checked again.
+	verifiedFor = time.Minute
+	maxDocument = 1 << 20
+)
+
+var tokenAlgorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA}
+
+// provider verifies one issuer's tokens. It fetches the keys itself, because the
+// library's key set asks the provider again for every bad signature.
+type provider struct {
+	OIDC
+	client   *http.Client
+	log      *slog.Logger
+	verified *lru.Cache[string, verifiedToken]
+
+	mu             sync.Mutex
+	keys           []jose.JSONWebKey
+	fetched, tried time.Time
+	// fetching is closed when the latest fetch ends.
+	fetching chan struct{}
+}
+
+type verifiedToken struct {
+	who   handoff.Principal
+	until time.Time
+}
+
+func newProvider(o OIDC, client *http.Client, log *slog.Logger) *provider {
+	verified, _ := lru.New[string, verifiedToken](10_000) // fails only for a size under 1
+	return &provider{OIDC: o, client: client, log: log, verified: verified}
+}
+
+func (p *provider) identify(ctx context.Context, token, keyID string) (handoff.Principal, error) {
+	hash, now := hashOf(token), time.Now()
+	if v, found := p.verified.Get(hash); found && now.Before(v.until) {
+		return v.who, nil
+	}
+	keys, err := p.keysFor(ctx, keyID)
+	if err != nil {
+		return handoff.Principal{}, err
+	}
+	verifier := oidc.NewVerifier(p.Issuer, &oidc.StaticKeySet{PublicKeys: keys}, &oidc.Config{ClientID: p.Audience, SupportedSigningAlgs: tokenAlgorithms})
+	verified, err := verifier.Verify(ctx, token)
+	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
+		return refusef("the token has expired: get a new one")
+	}
+	var claims map[string]any
+	if err == nil {
+		err = verified.Claims(&claims)
+	}
+	if err != nil {
+		return refusef("the token is refused: %.200s", err)
+	}
+	who, err := p.principal(claims)
+	if err == nil {
+		p.verified.Add(hash, verifiedToken{who, now.Add(min(verifiedFor, verified.Expiry.Sub(now)))})
+	}
+	return who, err
+}
+
+// keysFor waits for the provider only if no key in hand has that id.
+func (p *provider) keysFor(ctx context.Context, id string) ([]crypto.PublicKey, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	keys := p.matching(id)
+	if (len(keys) == 0 || time.Since(p.fetched) > keysFreshFor) && time.Since(p.tried) > fetchEvery {
+		p.tried, p.fetching = time.Now(), make(chan struct{})
+		go p.refresh(context.WithoutCancel(ctx), p.fetching)
+	}
+	if len(keys) > 0 {
+		return keys, nil
+	}
+	fetching := p.fetching
+	p.mu.Unlock()
+	<-fetching
+	p.mu.Lock()
+	if p.fetched.IsZero() {
+		return nil, handoff.Errorf(handoff.Unavailable, "the hub cannot reach the identity provider to check the token: try again later")
+	}
+	return p.matching(id), nil
+}
+
+func (p *provider) matching(id string) (keys []crypto.PublicKey) {
+	for _, key := range p.keys {
+		if id == "" || key.KeyID == id {
+			keys = append(keys, key.Key)
+		}
+	}
+	return keys
+}
+
+func (p *provider) refresh(ctx context.Context, done chan<- struct{}) {
+	defer close(done)
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	keys, err := p.fetchKeys(ctx)
+	if err != nil {
+		p.log.Warn("an identity provider's keys cannot be fetched; any that were stand", "issuer", p.Issuer, "error", err)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.keys, p.fetched = keys, time.Now()
+}
+
+func (p *provider) fetchKeys(ctx context.Context) (keys []jose.JSONWebKey, _ error) {
+	discovered, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.Issuer)
+	if err != nil {
+		return nil, err
+	}
+	var where struct {
+		URL string `json:"jwks_uri"`
+	}
+	if discovered.Claims(&where) != nil || !secureURL(where.URL) {
+		return nil, errors.New("its jwks_uri is not an https URL")
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, where.URL, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := p.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	var set struct{ Keys []json.RawMessage }
+	if json.NewDecoder(io.LimitReader(resp.Body, maxDocument)).Decode(&set) != nil || set.Keys == nil {
+		return nil, fmt.Errorf("%s answered %q, with no key set", where.URL, resp.Status)
+	}
+	// One key of an unknown kind must not hide the rest.
+	for _, raw := range set.Keys {
+		var key jose.JSONWebKey
+		if key.UnmarshalJSON(raw) == nil && key.IsPublic() && key.Use != "enc" {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}
