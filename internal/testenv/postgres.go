@@ -20,7 +20,7 @@ func Postgres(t testing.TB) string {
 		Missing(t, "PostgreSQL's initdb and pg_ctl (Debian: apt-get install postgresql)")
 	}
 	// The test's own folder is closed to the user that a root test runs it as.
-	dir, err := os.MkdirTemp("", "baton-postgres-") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "baton-postgres-")
 	if err != nil {
 		t.Fatal(err)
 	}

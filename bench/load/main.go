@@ -1,0 +1,75 @@
+// Command load measures what the hub adds to a call, beside a plain reverse
+// proxy in the same run. The load generator, the hub or proxy, and the agent are
+// separate processes on loopback. Run it from the repository's root:
+//
+//	go run ./bench/load [-tasks N] [-policy FILE] [throughput] [latency] [streams] [chunks] [soak]
+//
+// With no names it runs all but soak. Memory is read from /proc, so those figures
+// need Linux.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"time"
+)
+
+type options struct {
+	baton, policy, database string
+	round                   time.Duration
+	tasks, streams          int
+}
+
+func main() {
+	log.SetFlags(0)
+	var o options
+	role := flag.String("as", "", "run as a child: \"agent\", or the URL to proxy")
+	flag.StringVar(&o.baton, "baton", "", "the baton binary (default: build it)")
+	flag.StringVar(&o.policy, "policy", "", "a policy for the hub to enforce")
+	flag.StringVar(&o.database, "database", "", "an empty PostgreSQL database to use in place of SQLite")
+	flag.DurationVar(&o.round, "round", 3*time.Second, "the length of each of a measurement's three rounds")
+	flag.IntVar(&o.tasks, "tasks", 1_000_000, "the tasks to send in soak")
+	flag.IntVar(&o.streams, "streams", 5000, "the streams to hold open")
+	flag.Parse()
+	if *role != "" {
+		log.Fatal(serveAs(*role))
+	}
+	names := flag.Args()
+	if len(names) == 0 {
+		names = []string{"throughput", "latency", "streams", "chunks"}
+	}
+	if err := run(o, names); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(o options, names []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	measurements := map[string]func(context.Context, *rig) (any, error){
+		"throughput": throughput, "latency": latency, "streams": streams, "chunks": chunks, "soak": soak,
+	}
+	for _, name := range names {
+		measure := measurements[name]
+		if measure == nil {
+			return fmt.Errorf("there is no measurement %q", name)
+		}
+		var figures any
+		err := withRig(ctx, o, func(r *rig) (err error) {
+			figures, err = measure(ctx, r)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(map[string]any{name: figures}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
