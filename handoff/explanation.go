@@ -167,6 +167,9 @@ func (r Ranking) doubt() string {
 		return ""
 	}
 	text := fmt.Sprintf("margin %.2f; confidence in the first agent %.2f, needs %.2f", r.Margin, r.AgentConfidence, r.Threshold)
+	if r.SkillThreshold > 0 {
+		text += fmt.Sprintf("; in its skill %.2f, needs %.2f", r.Confidence, r.SkillThreshold)
+	}
 	if r.Uncalibrated {
 		text += " (uncalibrated)"
 	}

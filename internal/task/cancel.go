@@ -100,7 +100,7 @@ func (e *Engine) cancelOne(ctx context.Context, l *live, by, userToken string) e
 		}
 		token := userToken
 		if v.flight != nil {
-			v.flight.canceling.Store(true)
+			v.flight.canceledBy.Store(&by)
 			token = v.flight.userToken
 		} else if by != v.task.Caller {
 			token = ""

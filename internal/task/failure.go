@@ -125,7 +125,7 @@ func (e *Engine) fallBack(h *hearing, s *step, f *flight, outcome dispatch.Outco
 	safe := outcome == dispatch.NotDelivered || f.agent != nil && f.agent.Repeatable(s.attempt().Skill)
 	// Another agent could make nothing of a reply.
 	opening := s.before.opening
-	if !safe || len(s.task.Fallbacks) == 0 || s.before.latest != opening || f.canceling.Load() {
+	if !safe || len(s.task.Fallbacks) == 0 || s.before.latest != opening || f.canceledBy.Load() != nil {
 		return false, nil
 	}
 	agents := e.cfg.Fleet.Now()

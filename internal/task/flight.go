@@ -21,8 +21,9 @@ type flight struct {
 	// recovered attempts were begun by an earlier hub.
 	recovered bool
 	hasTurn   bool
-	// canceling stops a failure that a cancel provokes from being retried.
-	canceling atomic.Bool
+	// canceledBy is set while a cancel is on its way to the agent, so that the
+	// agent's reaction is not taken for a failure to retry.
+	canceledBy atomic.Pointer[string]
 	// screened is set once policy wants to see the answer first, which gathers in
 	// unseen. After a restart the agent is asked for it again.
 	screened bool

@@ -106,6 +106,8 @@ func (e *Engine) record(l *live, f *flight, batch []*dispatch.Update) (ended boo
 		switch {
 		case !ended:
 			return nil
+		case last.State == handoff.Canceled && f.canceledBy.Load() != nil:
+			return s.cancel(*s.attempt(), *f.canceledBy.Load(), nil)
 		case last.State == handoff.Failed:
 			s.endAttempt(handoff.AttemptFailed, codeFailed, "")
 			if moved, err := e.fallBack(moving, s, f, dispatch.Failed); moved || err != nil {
