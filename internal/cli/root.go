@@ -126,6 +126,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 	)
 	group("Manage",
 		a.agentsCommand(),
+		a.connectCommand(),
 		a.doctorCommand(),
 		a.keysCommand(),
 		a.modelCommand(),

@@ -19,3 +19,20 @@ func (e *Engine) Awaits(ctx context.Context, agent, id, message string) (bool, e
 	sent := a.State == handoff.AttemptSending || a.State == handoff.AttemptRunning
 	return sent && a.Agent == agent && (message == "" || message == a.MessageID), err
 }
+
+// Answered reports whether who has sent a message with that id before, and gives
+// the task that it was a reply to, if it was one.
+func (e *Engine) Answered(ctx context.Context, who handoff.Principal, message string) (replyTo string, sent bool, err error) {
+	if message == "" {
+		return "", false, nil
+	}
+	earlier, err := e.cfg.Store.Claimed(ctx, who, message)
+	if err != nil || earlier == nil {
+		return "", false, err
+	}
+	t, err := e.cfg.Store.Task(ctx, who, earlier.Task)
+	if t.HandoffID == message {
+		return "", true, err
+	}
+	return earlier.Task, true, err
+}

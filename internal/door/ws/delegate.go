@@ -73,28 +73,39 @@ func (c *conn) message(who handoff.Principal, p frame.Send) (task.Message, error
 		switch {
 		case errors.Is(err, handoff.NotFound):
 			// Some clients make up their own id for a conversation.
-			m.Session = cmp.Or(m.Session, p.Task)
+			earlier.Session = p.Task
 		case err != nil:
 			return m, err
 		case !earlier.State.Terminal():
 			m.ReplyTo = earlier.ID
-			return m, nil
-		default:
-			m.Session = cmp.Or(m.Session, earlier.Session)
 		}
+		m.Session = cmp.Or(m.Session, earlier.Session)
 	}
 	if m.Session == "" {
 		return m, nil
 	}
-	waiting, _, err := hub.Tasks.List(ctx, who, store.Filter{
-		Caller: who.Name, Session: m.Session, Agent: m.Agent, States: []handoff.State{handoff.InputRequired, handoff.AuthRequired}, Limit: 2,
-	})
-	if len(waiting) > 1 {
-		return m, handoff.Errorf(handoff.Conflict, "several tasks of this session wait for a reply: give the task_id of the one that you are answering")
-	} else if len(waiting) == 1 {
-		m.ReplyTo = waiting[0].ID
+	// A message that comes again is what it was then, whatever its task does now.
+	replyTo, repeated, err := hub.Tasks.Answered(ctx, who, m.ID)
+	if repeated {
+		m.ReplyTo = replyTo
+	} else if err == nil && m.ReplyTo == "" {
+		m.ReplyTo, err = c.question(who, m.Session, m.Agent)
 	}
 	return m, err
+}
+
+// question returns the session's task that waits for a reply, or "" if none does.
+func (c *conn) question(who handoff.Principal, session, agent string) (string, error) {
+	waiting, _, err := c.door.hub.Tasks.List(c.Context(), who, store.Filter{
+		Caller: who.Name, Session: session, Agent: agent, States: []handoff.State{handoff.InputRequired, handoff.AuthRequired}, Limit: 2,
+	})
+	switch len(waiting) {
+	case 0:
+		return "", err
+	case 1:
+		return waiting[0].ID, nil
+	}
+	return "", handoff.Errorf(handoff.Conflict, "several tasks of this session wait for a reply: give the task_id of the one that you are answering")
 }
 
 func declaresNothing(c card.Card) bool {

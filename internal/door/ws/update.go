@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/coder/websocket"
+
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/frame"
 )
@@ -39,6 +41,10 @@ func (c *conn) update(f frame.Frame) error {
 	}
 	taken, err := c.pass(in)
 	switch {
+	case err != nil && u.Seq > 0 && in.recorded == nil:
+		// Later pieces must not be taken without this one. The agent will begin again.
+		c.Close(websocket.StatusTryAgainLater, "an update could not be taken")
+		return err
 	case err != nil:
 		return err
 	case !taken:

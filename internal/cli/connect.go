@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/outbound"
+	"github.com/baton/baton/internal/textfile"
+)
+
+func (a *app) connectCommand() *cobra.Command {
+	var cfg outbound.Config
+	var options dispatch.Options
+	var public bool
+	cmd := &cobra.Command{
+		Use:   "connect URL",
+		Short: "Bring an A2A agent that the hub cannot reach",
+		Long: `Bring the A2A agent at URL into the hub's fleet, from a machine that the hub
+cannot reach. Run it beside the agent, which needs no change. It only dials out,
+through HTTPS_PROXY or HTTP_PROXY if set, and reconnects by itself.
+
+The hub is the one in BATON_URL, and the key in BATON_TOKEN owns the agent.
+SIGTERM or Ctrl-C lets tasks finish first.`,
+		Example: "  BATON_URL=https://hub.example.com BATON_TOKEN=$KEY baton connect http://localhost:9001 --public",
+		Args:    takes("the agent's URL"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cfg.Visibility = "private"; public {
+				cfg.Visibility = "public"
+			}
+			return a.connect(cmd.Context(), args[0], cfg, options)
+		},
+	}
+	flags, auth := cmd.Flags(), &options.Credentials
+	flags.SortFlags = false
+	flags.StringVar(&cfg.Name, "name", "", "the `NAME` to use in place of the card's")
+	flags.BoolVar(&public, "public", false, "take tasks from every caller, and not only from the key's owner")
+	flags.StringVar(&auth.BearerEnv, "bearer-env", "", "the `VARIABLE` that holds the agent's bearer token")
+	flags.StringVar(&auth.BearerFile, "bearer-file", "", "the `FILE` that holds it")
+	flags.StringVar(&auth.APIKeyHeader, "api-key-header", "", "the `HEADER` that carries the agent's API key")
+	flags.StringVar(&auth.APIKeyEnv, "api-key-env", "", "the `VARIABLE` that holds that key")
+	flags.StringVar(&auth.CAFile, "ca-file", "", "a PEM `FILE` of roots to trust for the agent")
+	flags.StringVar(&options.Protocol, "protocol", "", "pin the A2A `VERSION`: 1.0 or 0.3")
+	flags.BoolVar(&options.ContextAsText, "context-as-text", false, "add the handoff's context as a last text part")
+	flags.DurationVar(&cfg.DrainTimeout, "drain-timeout", 20*time.Second, "how long tasks have to finish at the end")
+	return cmd
+}
+
+func (a *app) connect(ctx context.Context, url string, cfg outbound.Config, options dispatch.Options) error {
+	if !discover.IsURL(url) {
+		return usagef("%q is not the agent's URL: write it like http://localhost:9001", discover.Redact(url))
+	}
+	client, err := options.Client(url)
+	if err != nil {
+		return err
+	}
+	found, err := discover.Fetch(ctx, client, url)
+	if err != nil {
+		return fmt.Errorf("%w\n`baton doctor URL` checks an agent step by step", err)
+	}
+	agent, err := dispatch.NewA2A(found.Card, options)
+	if err != nil {
+		return err
+	}
+	defer agent.Close()
+	if cfg.Card, err = textfile.Decode(found.Card.Raw); err != nil {
+		return err
+	}
+	cfg.URL, cfg.Key = hubAddress()
+	cfg.Name, cfg.Agent, cfg.Log = cmp.Or(cfg.Name, found.Card.Name), agent, a.logger()
+	through := discover.Redact(cfg.URL) + "/agents/" + card.Slug(cfg.Name) + "/"
+	cfg.Connected = sync.OnceFunc(func() {
+		_ = a.show(map[string]string{"name": cfg.Name, "visibility": cfg.Visibility, "url": through}, func() { // the agent is served even if nobody reads
+			a.say("%s is connected, and %s", cfg.Name, cfg.Visibility)
+			a.field("through hub", through)
+		})
+	})
+	connector, err := outbound.New(cfg)
+	if err != nil {
+		return fmt.Errorf("BATON_URL: %w", err)
+	}
+	return connector.Run(ctx)
+}
