@@ -125,26 +125,18 @@ func (d *door) perform(ctx context.Context, c *call, out replier) error {
 		return refuse(wire.InvalidParams, "historyLength is %d: give 0 or more", *n)
 	}
 	switch c.method {
-	case wire.SendMessage, wire.StreamMessage:
+	case wire.SendMessage:
 		return d.send(ctx, c, out)
+	case wire.StreamMessage, wire.Subscribe:
+		return d.stream(ctx, c, out)
+	case wire.GetTask:
+		return d.get(ctx, c, out)
 	case wire.ListTasks:
 		return d.list(ctx, c, out)
-	case wire.GetExtendedCard:
-		return out.answer(d.card(c.request, c.who, c.agent))
-	}
-
-	w, err := d.watch(ctx, c)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	switch c.method {
-	case wire.GetTask:
-		return c.answerTask(out, w.Now())
 	case wire.CancelTask:
 		return d.cancel(ctx, c, out)
-	case wire.Subscribe:
-		return c.subscribe(ctx, w, out)
+	case wire.GetExtendedCard:
+		return out.answer(d.card(c.request, c.who, c.agent))
 	default:
 		return d.configurePush(ctx, c, out)
 	}

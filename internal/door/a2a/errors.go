@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"strings"
 
 	"github.com/baton/baton/handoff"
@@ -27,6 +28,16 @@ var errGone = errors.New("the caller has gone")
 
 func refuse(code wire.Code, format string, args ...any) error {
 	return &wire.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// recovered turns a panic into an error, on a goroutine where net/http would not.
+func recovered(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return f()
 }
 
 // errorOf shows only the messages that were written to be shown.

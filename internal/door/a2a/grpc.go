@@ -26,7 +26,7 @@ type requestKey struct{}
 
 func (d *door) newGRPCServer() *grpc.Server {
 	return grpc.NewServer(grpc.MaxRecvMsgSize(maxBody), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		err := d.callGRPC(stream)
+		err := recovered(func() error { return d.callGRPC(stream) })
 		if err == nil {
 			return nil
 		}

@@ -21,8 +21,7 @@ func (d *door) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	path := strings.TrimSuffix(r.PathValue("path"), "/")
 	switch reads := r.Method == http.MethodGet || r.Method == http.MethodHead; {
 	case path == "" && r.Method == http.MethodPost:
-		out := &httpReplier{w: impatientWriter{ResponseWriter: w}, mediaType: jsonType, rpc: true}
-		d.finish(out, d.callJSONRPC(w, r, out))
+		d.serveJSONRPC(w, r)
 	case reads && (path == "" || slices.Contains(cardPaths, path) || r.PathValue("agent") == ".well-known"):
 		d.serveCard(w, r)
 	default:
@@ -30,33 +29,39 @@ func (d *door) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (d *door) callJSONRPC(w http.ResponseWriter, r *http.Request, out *httpReplier) error {
+func (d *door) serveJSONRPC(w http.ResponseWriter, r *http.Request) {
+	out := &httpReplier{w: impatientWriter{ResponseWriter: w}, mediaType: jsonType, rpc: true}
+	c, err := d.readJSONRPC(w, r, out)
+	if err == nil {
+		err = d.perform(r.Context(), c, out)
+	}
+	d.finish(out, err)
+}
+
+func (d *door) readJSONRPC(w http.ResponseWriter, r *http.Request, out *httpReplier) (*call, error) {
 	// Before the body is read, so that a stranger cannot make the hub parse.
 	who, err := d.Auth.Identify(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	body, err := readBody(w, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	req, err := wire.DecodeRequest(body)
 	if out.id = req.ID; err != nil {
-		return unreadable(r, err)
+		return nil, unreadable(r, err)
 	}
 	method, dialect, known := wire.ParseMethod(req.Method)
 	out.dialect = dialect
 	if err := checkVersion(r, "1.0", "0.3"); err != nil {
-		return err
+		return nil, err
 	}
 	if !known {
-		return refuse(wire.MethodNotFound, "there is no method %.60q: a message is sent with SendMessage, or in 0.3 with message/send", req.Method)
+		return nil, refuse(wire.MethodNotFound, "there is no method %.60q: a message is sent with SendMessage, or in 0.3 with message/send", req.Method)
 	}
 	c := &call{request: r, who: who, method: method, dialect: dialect}
-	if err := c.decode(req.Params); err != nil {
-		return err
-	}
-	return d.perform(r.Context(), c, out)
+	return c, c.decode(req.Params)
 }
 
 // finish reports the error, if any, with which a call ended.

@@ -27,6 +27,9 @@ func configOf(p store.Push) wire.Push {
 
 // configurePush creates, gets, lists or deletes a task's push notification configs.
 func (d *door) configurePush(ctx context.Context, c *call, out replier) error {
+	if err := d.find(ctx, c); err != nil {
+		return err
+	}
 	task, asked := c.params.Task, c.params.Push
 	switch {
 	case c.method == wire.CreatePush:

@@ -51,13 +51,17 @@ func newRESTReplier(w http.ResponseWriter, r *http.Request) *httpReplier {
 
 func (d *door) serveREST(w http.ResponseWriter, r *http.Request, path string) {
 	out := newRESTReplier(w, r)
-	d.finish(out, d.callREST(w, r, path, out))
+	c, err := d.readREST(w, r, path)
+	if err == nil {
+		err = d.perform(r.Context(), c, out)
+	}
+	d.finish(out, err)
 }
 
-func (d *door) callREST(w http.ResponseWriter, r *http.Request, path string, out replier) error {
+func (d *door) readREST(w http.ResponseWriter, r *http.Request, path string) (*call, error) {
 	who, err := d.Auth.Identify(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	method, inPath, found := matchREST(r.Method + " " + path)
 	spoken := []string{"1.0"}
@@ -65,22 +69,22 @@ func (d *door) callREST(w http.ResponseWriter, r *http.Request, path string, out
 		spoken = append(spoken, "0.3")
 	}
 	if err := checkVersion(r, spoken...); err != nil {
-		return err
+		return nil, err
 	}
 	if !found {
-		return refuse(wire.NotFound, "A2A 1.0 has no %s /%.100s: a message is sent with POST /message:send", r.Method, path)
+		return nil, refuse(wire.NotFound, "A2A 1.0 has no %s /%.100s: a message is sent with POST /message:send", r.Method, path)
 	}
 	params, err := restParams(w, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	c := &call{request: r, who: who, method: method}
 	if err := c.decode(params); err != nil {
-		return err
+		return nil, err
 	}
 	c.send.Tenant = cmp.Or(inPath.Tenant, c.send.Tenant)
 	c.params.Task, c.params.Push.ID = inPath.Task, cmp.Or(inPath.Push.ID, c.params.Push.ID)
-	return d.perform(r.Context(), c, out)
+	return c, nil
 }
 
 // matchREST returns the operation at a method and path, and the parameters that

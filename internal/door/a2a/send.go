@@ -25,42 +25,42 @@ const (
 )
 
 func (d *door) send(ctx context.Context, c *call, out replier) error {
-	m, err := d.message(c)
-	if err != nil {
-		return err
-	}
-	active, err := c.negotiate(&m.Handoff)
-	if err != nil {
-		return err
-	}
-	w, err := d.Tasks.Send(ctx, c.who, m)
+	w, err := d.submit(ctx, c, out)
 	if err != nil {
 		return err
 	}
 	defer w.Close()
-	if len(active) > 0 {
-		out.activate(active)
-	}
-
 	var t handoff.Task
-	switch {
-	case c.method.Streams():
-		return c.streamSend(ctx, w, out)
-	case c.send.ReturnImmediately:
+	if c.send.ReturnImmediately {
 		t = w.Now()
-	default:
-		if t, err = w.Wait(ctx); errors.Is(err, handoff.Unavailable) {
-			// Not "unavailable", which tells a client that nothing was done.
-			return refuse(wire.InternalError, "%v", err)
-		} else if err != nil {
-			return err
-		}
+	} else if t, err = w.Wait(ctx); errors.Is(err, handoff.Unavailable) {
+		// Not "unavailable", which tells a client that nothing was done.
+		return refuse(wire.InternalError, "%v", err)
+	} else if err != nil {
+		return err
 	}
 	result, err := wire.AppendResult(make([]byte, 0, resultSize), c.dialect, c.snapshot(t))
 	if err != nil {
 		return err
 	}
 	return out.answer(result)
+}
+
+// submit hands c's message to the engine. The caller closes the watcher.
+func (d *door) submit(ctx context.Context, c *call, out replier) (*task.Watcher, error) {
+	m, err := d.message(c)
+	if err != nil {
+		return nil, err
+	}
+	active, err := c.negotiate(&m.Handoff)
+	if err != nil {
+		return nil, err
+	}
+	w, err := d.Tasks.Send(ctx, c.who, m)
+	if err == nil && len(active) > 0 {
+		out.activate(active)
+	}
+	return w, err
 }
 
 // message returns what c sends, as the engine takes it.

@@ -15,30 +15,50 @@ import (
 // heartbeatEvery is well within the 5 silent seconds that Python's clients allow.
 const heartbeatEvery = 2 * time.Second
 
-// streamSend streams what follows from a message, until the task is over or needs
-// its caller.
-func (c *call) streamSend(ctx context.Context, w *task.Watcher, out replier) error {
-	if seen, err := c.lastEventID(); err == nil && seen > 0 {
-		// The last status always comes as an update: some clients read no others.
-		w.Rewind(min(seen, w.Now().Seq-1))
+// stream sends a task, and then its events. A message's stream lasts until the
+// task is over or needs its caller, and a subscription until it is over.
+func (d *door) stream(ctx context.Context, c *call, out replier) error {
+	s := &stream{call: c, out: out}
+	// Opening takes a deep stack, which this goroutine would then hold for as long
+	// as the stream lasts.
+	opened := make(chan error)
+	go func() { opened <- recovered(func() error { return d.open(ctx, s) }) }()
+	err := <-opened
+	if s.watcher != nil {
+		defer s.watcher.Close()
 	}
-	return (&stream{call: c, watcher: w, out: out, over: handoff.State.Settled}).run(ctx)
-}
-
-// subscribe streams a task until it is terminal. Only a caller that is resuming a
-// stream may follow one that already is.
-func (c *call) subscribe(ctx context.Context, w *task.Watcher, out replier) error {
-	seen, err := c.lastEventID()
 	if err != nil {
 		return err
 	}
-	if seen > 0 {
-		w.Rewind(seen)
+	return s.follow(ctx)
+}
+
+// open finds or starts the task, and sends it as of where the stream begins.
+func (d *door) open(ctx context.Context, s *stream) error {
+	seen, err := s.lastEventID()
+	if err != nil {
+		return err
 	}
-	if t := w.Here(); t.State.Terminal() {
+	if s.method == wire.Subscribe {
+		s.over = handoff.State.Terminal
+		if s.watcher, err = d.watch(ctx, s.call); err == nil && seen > 0 {
+			s.watcher.Rewind(seen)
+		}
+	} else {
+		s.over = handoff.State.Settled
+		if s.watcher, err = d.submit(ctx, s.call, s.out); err == nil && seen > 0 {
+			// The last status always comes as an update: some clients read no others.
+			s.watcher.Rewind(min(seen, s.watcher.Now().Seq-1))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	t := s.watcher.Here()
+	if s.method == wire.Subscribe && t.State.Terminal() {
 		return refuse(wire.UnsupportedOperation, "task %s is %s, and has no more events: get the task instead", t.ID, t.State)
 	}
-	return (&stream{call: c, watcher: w, out: out, over: handoff.State.Terminal}).run(ctx)
+	return s.emit(t.Seq, s.snapshot(t))
 }
 
 // lastEventID returns the id of the last event that the caller has seen, or 0.
@@ -54,7 +74,7 @@ func (c *call) lastEventID() (int, error) {
 	return max(seen, 1), nil
 }
 
-// stream sends a task as of its watcher's place, and then each event after it.
+// stream is one caller's following of one task.
 type stream struct {
 	*call
 	watcher *task.Watcher
@@ -69,11 +89,7 @@ type stream struct {
 	due time.Time
 }
 
-func (s *stream) run(ctx context.Context) error {
-	opening := s.watcher.Here()
-	if err := s.emit(opening.Seq, s.snapshot(opening)); err != nil {
-		return err
-	}
+func (s *stream) follow(ctx context.Context) error {
 	for {
 		if err := s.out.flush(); err != nil {
 			return err

@@ -34,6 +34,24 @@ func (d *door) watch(ctx context.Context, c *call) (*task.Watcher, error) {
 	return w, nil
 }
 
+// find returns an error unless c may act on the task that it names.
+func (d *door) find(ctx context.Context, c *call) error {
+	w, err := d.watch(ctx, c)
+	if err == nil {
+		w.Close()
+	}
+	return err
+}
+
+func (d *door) get(ctx context.Context, c *call, out replier) error {
+	w, err := d.watch(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	return c.answerTask(out, w.Now())
+}
+
 func (c *call) answerTask(out replier, t handoff.Task) error {
 	shown := c.snapshot(t)
 	result, err := wire.AppendTask(make([]byte, 0, resultSize), c.dialect, shown.IDs, shown.Snapshot)
@@ -44,6 +62,9 @@ func (c *call) answerTask(out replier, t handoff.Task) error {
 }
 
 func (d *door) cancel(ctx context.Context, c *call, out replier) error {
+	if err := d.find(ctx, c); err != nil {
+		return err
+	}
 	t, err := d.Tasks.Cancel(ctx, c.owner(), c.params.Task)
 	if errors.Is(err, handoff.WrongState) {
 		return refuse(wire.TaskNotCancelable, "%v", err)
