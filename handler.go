@@ -48,6 +48,7 @@ func (h *hub) openDoors(context.Context) error {
 		Auth:     h.auth,
 		Fleet:    h.fleet,
 		Tasks:    h.tasks,
+		Plans:    h.plans,
 		Audit:    h.audit,
 		Log:      h.log,
 	})

@@ -25,6 +25,7 @@ import (
 	"github.com/baton/baton/internal/netguard"
 	"github.com/baton/baton/internal/outbox"
 	"github.com/baton/baton/internal/replay"
+	"github.com/baton/baton/internal/runner"
 	"github.com/baton/baton/internal/signal"
 	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/internal/task"
@@ -59,6 +60,7 @@ type hub struct {
 	hooks    *signal.Hooks
 	outbox   *outbox.Outbox
 	tasks    *task.Engine
+	plans    *runner.Runner
 	handler  http.Handler
 
 	// undo holds what shuts each part down, in the order that they opened.
@@ -80,9 +82,11 @@ func Open(ctx context.Context, cfg Config) (*Hub, error) {
 		h.openLedger,
 		h.openEncoder,
 		h.openNetwork,
+		h.openPlans,
 		h.openFleet,
 		h.openLearning,
 		h.openTasks,
+		h.startPlans,
 		h.openDoors,
 		h.openChores,
 	} {
@@ -151,7 +155,7 @@ func (h *hub) openFleet(ctx context.Context) (err error) {
 	}
 	h.fleet, err = fleet.Open(ctx, fleet.Config{
 		Store: h.store, Encoder: h.encoder, Guard: h.guard, HTTPClient: h.cfg.HTTPClient,
-		Connections: h.network.Line, Breaker: h.cfg.Breaker, Refresh: h.cfg.Refresh, Signatures: signatures, Log: h.log,
+		Connections: h.network.Line, Breaker: h.cfg.Breaker, Refresh: h.cfg.Refresh, Plans: h.plans, Signatures: signatures, Log: h.log,
 	})
 	if err != nil {
 		return err

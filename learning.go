@@ -17,7 +17,7 @@ type (
 	// Label says where a task belongs.
 	Label = route.Label
 	// Feedback says where a past task belonged: with an Agent and Skill, with
-	// None, or that the hub was Right. Withdraw takes it back.
+	// None, or that the hub was Right. Withdraw takes it back. Score grades its result.
 	Feedback = learn.Feedback
 	// OptimizeRequest gives Labels, a Proposer or FromTraffic to learn from, and
 	// says whether to Apply the result, under what Name.
@@ -38,7 +38,9 @@ type (
 )
 
 func (h *hub) openLearning(ctx context.Context) (err error) {
-	h.learner, err = learn.Open(ctx, learn.Config{Store: h.store, Fleet: h.fleet, Thresholds: h.cfg.Routing, Metrics: h.metrics, Log: h.log})
+	h.learner, err = learn.Open(ctx, learn.Config{
+		Store: h.store, Fleet: h.fleet, Thresholds: h.cfg.Routing, Grade: h.plans.Grade, Metrics: h.metrics, Log: h.log,
+	})
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type Explanation struct {
 	Later    []Decision `json:"later,omitempty"`
 	Attempts []Attempt  `json:"attempts,omitempty"`
 	Signals  []Signal   `json:"signals,omitempty"`
+	// Planning is a plan's decisions about its steps.
+	Planning []Planning `json:"planning,omitempty"`
 	State    State      `json:"state"`
 	// Code and Reason say why the hub settled the task, if it did.
 	Code   string `json:"code,omitempty"`
@@ -50,12 +52,16 @@ func (x Explanation) String() string {
 	x.writeRequest(&p)
 	x.Decision.write(&p)
 	p.list("later", 3, mapped(x.Later, Decision.line))
+	p.list("planned", 6, mapped(x.Planning, Planning.Summary))
 	p.list("attempts", 4, mapped(x.Attempts, Attempt.line))
 	if (x.Decision.Verdict == Routed || x.Decision.Verdict == Escalated) && !x.lastAttemptGives(x.Reason) {
 		p.wrap("outcome", 2, x.Reason)
 	}
 	p.list("signals", 3, mapped(x.Signals, func(s Signal) string { return string(s.Kind) + ": " + s.Detail }))
 	p.wrap("WARNING", 3, x.Decision.Seen.Degraded)
+	if n := len(x.Planning); n > 0 {
+		p.text = fmt.Appendf(p.text, "\nthe latest decision (`baton plan show` gives each):\n%s", x.Planning[n-1])
+	}
 	return strings.TrimSuffix(string(p.text), "\n")
 }
 

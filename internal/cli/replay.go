@@ -96,6 +96,11 @@ func (a *app) replayTask(ctx context.Context, id string) error {
 func (a *app) sayReplayed(r replay.Result) {
 	a.say("task %s  decision %d  %s", r.Task, r.Number, r.Status)
 	a.field("asked", r.Asked)
+	if r.Planning != nil {
+		a.field("recorded", r.Planning.Summary())
+		a.field("difference", r.Difference)
+		return
+	}
 	if r.Status == replay.Altered {
 		a.field("today", r.Today.Summary())
 		a.field("would be", r.Replayed.Summary())

@@ -109,6 +109,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.searchCommand(),
 		a.routeCommand(),
 		a.tasksCommand(),
+		a.planCommand(),
 		a.mcpCommand(),
 	)
 	group("See why",

@@ -166,6 +166,9 @@ func (s *Snapshot) admit(who handoff.Principal, applicants []applicant) ([]recor
 	var records []record
 	taken := map[string]applicant{}
 	for _, a := range applicants {
+		if err := checkName(a.Name); err != nil {
+			return nil, err
+		}
 		slug := card.Slug(a.Name)
 		if first, twice := taken[slug]; twice {
 			if first.Name == a.Name && first.CardURL != "" && first.CardURL == a.CardURL && equal(first.Settings, a.Settings) {

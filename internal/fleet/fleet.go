@@ -37,6 +37,8 @@ type Config struct {
 	// Connections gives the line to an owner's agent that connects to the hub.
 	Connections func(owner, name string) Connection
 	Breaker     Breaker
+	// Plans is the line to the [Planner].
+	Plans dispatch.Agent
 	// Refresh is the time between fetches of each card: 5 minutes if unset.
 	Refresh    time.Duration
 	Signatures cardsig.Trust
@@ -65,7 +67,9 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	cfg.Refresh = cmp.Or(cfg.Refresh, 5*time.Minute)
 	f := &Fleet{Config: cfg}
 	f.lobby.encoding = make(chan struct{}, joinEncoders)
-	f.current.Store(emptySnapshot(encoderID(cfg.Encoder)))
+	empty := emptySnapshot(encoderID(cfg.Encoder))
+	empty.planner.Line = cfg.Plans
+	f.current.Store(empty)
 	if err := f.catchUp(ctx); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,8 @@ type Snapshot struct {
 	Index   *route.Index
 	Lessons string
 
-	agents map[string]*Agent
+	agents  map[string]*Agent
+	planner *Agent
 	// names gives each slug's agent.
 	names map[string]string
 	// removed keeps the last record of each agent that is gone.
@@ -30,7 +31,10 @@ type Snapshot struct {
 }
 
 func emptySnapshot(encoderID string) *Snapshot {
-	return &Snapshot{Index: route.New(encoderID), agents: map[string]*Agent{}, names: map[string]string{}, removed: map[string]record{}}
+	return &Snapshot{
+		Index: route.New(encoderID), planner: newPlanner(),
+		agents: map[string]*Agent{}, names: map[string]string{}, removed: map[string]record{},
+	}
 }
 
 // with returns the snapshot that follows from removing some agents and adding
@@ -76,10 +80,18 @@ func (s *Snapshot) changedCards(added []*Agent) []card.Card {
 func (s *Snapshot) Len() int { return len(s.agents) }
 
 // Agent returns the agent with exactly that name, whoever may see it.
-func (s *Snapshot) Agent(name string) *Agent { return s.agents[name] }
+func (s *Snapshot) Agent(name string) *Agent {
+	if name == Planner {
+		return s.planner
+	}
+	return s.agents[name]
+}
 
 // Find returns the agent with that name or slug, if it is open to who.
 func (s *Snapshot) Find(who handoff.Principal, name string) (*Agent, error) {
+	if name == Planner {
+		return s.planner, nil
+	}
 	return s.find(who, name, func(a *Agent) bool { return a.OpenTo(who) })
 }
 
@@ -139,7 +151,7 @@ func (s *Snapshot) Standing(name string, now time.Time) handoff.Standing {
 
 // Declared returns what the checks need to know about an agent.
 func (s *Snapshot) Declared(name string) (decide.Agent, bool) {
-	a := s.agents[name]
+	a := s.Agent(name)
 	if a == nil {
 		return decide.Agent{}, false
 	}

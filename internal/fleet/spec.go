@@ -71,6 +71,11 @@ type Settings struct {
 type SkillSettings struct {
 	Examples []string `json:"examples,omitempty" yaml:"examples"`
 	Tags     []string `json:"tags,omitempty" yaml:"tags"`
+	// Score, from 0 to 1, is how good the agent is at the skill, and Cost and
+	// Latency are what one task takes. Only plans read them.
+	Score   *float64 `json:"score,omitempty" yaml:"score"`
+	Cost    *float64 `json:"cost,omitempty" yaml:"cost"`
+	Latency Duration `json:"latency,omitempty" yaml:"latency"`
 }
 
 // Timeouts bound one attempt.
@@ -123,6 +128,11 @@ const (
 func (s Spec) Validate() error {
 	if _, err := (policy.Boundary{Allow: s.Allow, Deny: s.Deny}).Compile(); err != nil {
 		return handoff.Errorf(handoff.Invalid, "%v", err)
+	}
+	for id, skill := range s.Skills {
+		if err := skill.checkFigures(id); err != nil {
+			return err
+		}
 	}
 	switch {
 	case s.URL == "" && s.Card == nil:

@@ -11,7 +11,8 @@ import (
 	"github.com/baton/baton/route"
 )
 
-// Feedback is someone's word on a past task. It says one of four things.
+// Feedback is someone's word on a past task. It says one of four things about
+// where the task belonged, or gives a score, or both.
 type Feedback struct {
 	// Agent should have had the task, for Skill or, without one, any of its skills.
 	Agent string `json:"agent,omitempty"`
@@ -22,6 +23,8 @@ type Feedback struct {
 	Right bool `json:"right,omitempty"`
 	// Withdraw takes back earlier feedback.
 	Withdraw bool `json:"withdraw,omitempty"`
+	// Score grades the result from 0 to 1, for the trust that plans put in its agent.
+	Score *float64 `json:"score,omitempty"`
 }
 
 func (f Feedback) validate() error {
@@ -31,8 +34,8 @@ func (f Feedback) validate() error {
 			said++
 		}
 	}
-	if said != 1 || f.Skill != "" && f.Agent == "" {
-		return handoff.Errorf(handoff.Invalid, "feedback takes exactly one of: agent (with skill, if you like), none, right, withdraw")
+	if said > 1 || said == 0 && f.Score == nil || f.Skill != "" && f.Agent == "" {
+		return handoff.Errorf(handoff.Invalid, "feedback takes exactly one of: agent (with skill, if you like), none, right, withdraw; or a score")
 	}
 	return nil
 }
@@ -51,6 +54,11 @@ func (l *Learner) Give(ctx context.Context, who handoff.Principal, id string, f 
 		return store.Feedback{}, handoff.Errorf(handoff.Forbidden, "only its caller or an admin may give feedback on task %s", t.ID)
 	}
 	given := store.Feedback{Task: t.ID, Author: who.Name, Time: time.Now().UTC()}
+	if f.Score != nil {
+		if err := l.Grade(ctx, who, t.Task, *f.Score); err != nil || f == (Feedback{Score: f.Score}) {
+			return given, err
+		}
+	}
 	change := ledger.Change{Action: "feedback.withdraw", Subject: t.ID}
 	if !f.Withdraw {
 		target, err := l.target(ctx, who, t.ID, f)

@@ -25,8 +25,10 @@ type Config struct {
 	Store      *store.Store
 	Fleet      *fleet.Fleet
 	Thresholds handoff.Thresholds
-	Metrics    *metrics.Metrics
-	Log        *slog.Logger
+	// Grade takes in the score of a task's result.
+	Grade   func(ctx context.Context, who handoff.Principal, t handoff.Task, score float64) error
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
 }
 
 // Learner measures and teaches a hub's routing. It is safe for concurrent use.

@@ -45,6 +45,7 @@ type Entry struct {
 	Outcome  *Outcome          `json:"outcome,omitempty"`
 	Signal   *handoff.Signal   `json:"signal,omitempty"`
 	Change   *Change           `json:"change,omitempty"`
+	Planning *Planning         `json:"planning,omitempty"`
 	// Attempts are those that began or ended with this entry.
 	Attempts []handoff.Attempt `json:"attempts,omitempty"`
 }

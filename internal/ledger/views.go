@@ -36,6 +36,8 @@ func (v *Views) Add(e Entry, p *Payload) {
 		x.State, x.Code, x.Reason, x.Tokens = e.Outcome.State, e.Outcome.Code, e.Outcome.Reason, e.Outcome.Tokens
 	case e.Change != nil && e.Change.Action == ActionErase:
 		x.Erased, x.Handoff = e.Time, nil
+	case e.Planning != nil:
+		x.Planning = append(x.Planning, e.Planning.View())
 	case e.Signal != nil:
 		x.Signals = append(x.Signals, *e.Signal)
 	}
@@ -131,6 +133,8 @@ func Trace(entries []Entry) []handoff.TraceEvent {
 		case e.Signal != nil:
 			event.Agent, event.Skill = e.Signal.Agent, e.Signal.Skill
 			event.Detail = string(e.Signal.Kind) + ": " + e.Signal.Detail
+		case e.Planning != nil:
+			event.Detail = e.Planning.View().Summary()
 		case e.Change != nil:
 			event.Detail = e.Change.Action + " " + e.Change.Detail
 		}

@@ -73,6 +73,9 @@ func (r *Replayer) encoderFor(ctx context.Context, c model.Choice) (encoder.Enco
 }
 
 func (t trial) compare(ctx context.Context, p past) (Result, error) {
+	if p.Planning != nil {
+		return Result{Task: p.Task, Number: p.number, Status: Confirmed}, nil
+	}
 	result := resultOf(p)
 	if p.erased() {
 		return result, nil

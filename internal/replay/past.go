@@ -39,6 +39,9 @@ type story struct {
 }
 
 func (s *story) add(e ledger.Entry, payload *ledger.Payload) {
+	if e.Planning != nil {
+		s.decisions = append(s.decisions, past{Entry: e, number: len(s.decisions) + 1})
+	}
 	d := e.Decision
 	if d == nil {
 		return

@@ -62,10 +62,12 @@ type Result struct {
 	Asked string `json:"asked,omitempty"`
 	// Difference is the first thing that sets the decisions apart.
 	Difference string            `json:"difference,omitempty"`
-	Recorded   handoff.Decision  `json:"recorded"`
+	Recorded   handoff.Decision  `json:"recorded,omitzero"`
 	Replayed   *handoff.Decision `json:"replayed,omitempty"`
 	// Today is the decision without the proposed change, if there is one.
 	Today *handoff.Decision `json:"today,omitempty"`
+	// Planning is set, in place of the others, for a plan's decision about its steps.
+	Planning *handoff.Planning `json:"planning,omitempty"`
 }
 
 func resultOf(p past) Result {
@@ -114,6 +116,9 @@ func (r *Replayer) turn(ctx context.Context) (done func(), err error) {
 }
 
 func (a *archive) confirm(ctx context.Context, p past) (Result, error) {
+	if p.Planning != nil {
+		return replan(p), nil
+	}
 	result := resultOf(p)
 	if p.erased() {
 		return result, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/decide"
 	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/store"
 )
 
@@ -24,7 +25,8 @@ func (e *Engine) answering(v view) (handoff.Decision, decide.Action) {
 
 // screens reports whether p has to see the answer of v's agent before anyone does.
 func (e *Engine) screens(p *Policy, v view) bool {
-	if p == nil || !p.Set.ChecksResults() {
+	// A plan only repeats its steps' answers, each of which was screened.
+	if p == nil || !p.Set.ChecksResults() || v.task.Agent == fleet.Planner {
 		return false
 	}
 	_, asked := e.answering(v)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/decide"
+	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/store"
 )
 
@@ -47,8 +48,12 @@ func (e *Engine) link(ctx context.Context, who handoff.Principal, h handoff.Hand
 			return t, err
 		}
 		t.Parent, t.Originator, t.Tree = parent.ID, parent.Originator, parent.ID
-		if parent.Parent != "" {
+		switch {
+		case parent.Parent != "" && parent.Tree != "":
 			t.Tree = parent.Tree
+		case parent.Agent == fleet.Planner && parent.Tree == "":
+			// A caller's plan has limits of its own, and each step a budget of its own.
+			t.Tree = ""
 		}
 		t.Chain = append(slices.Clip(parent.Chain), parent.Agent)
 	case who.Has(handoff.RoleAgent):

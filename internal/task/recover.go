@@ -10,6 +10,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/store"
 )
 
@@ -100,7 +101,7 @@ func (e *Engine) adopt(ctx context.Context, orphan store.Owned) error {
 // unflyable returns how an attempt ends that this hub can neither send nor follow.
 func unflyable(f *flight, a handoff.Attempt) error {
 	switch {
-	case f.recovered && a.State == handoff.AttemptSending:
+	case f.recovered && a.State == handoff.AttemptSending && a.Agent != fleet.Planner: // a plan is safe to send again
 		return &dispatch.Error{Outcome: dispatch.Unknown, Code: codeInterrupted,
 			Message: "the hub stopped while sending it, before the agent named its task"}
 	case f.agent != nil:

@@ -207,7 +207,7 @@ func (s *step) close(state handoff.State, who handoff.Principal, note string) {
 	if note == "" {
 		note = reason
 	}
-	s.task.Code = "resolved"
+	s.task.Code = CodeResolved
 	s.add(handoff.Event{State: state, Message: &handoff.Message{Parts: []handoff.Part{{Text: note}}}})
 	s.rest(reason)
 }

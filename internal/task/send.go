@@ -65,6 +65,7 @@ func (e *Engine) identify(ctx context.Context, who handoff.Principal, m *Message
 		return nil, err
 	}
 	m.Handoff = withoutBrief(m.Handoff)
+	m.toPlanner()
 	if m.Push != nil {
 		checked, err := e.checkPush(ctx, *m.Push)
 		if err != nil {

@@ -21,7 +21,7 @@ func (e *Engine) previousStep(ctx context.Context, agents *fleet.Snapshot, who h
 	recent, _, err := e.cfg.Store.Tasks(ctx, who, store.Filter{Caller: who.Name, Session: h.Session, Limit: lookBack})
 	for _, t := range recent {
 		a := agents.Agent(t.Agent)
-		if a == nil || !a.OpenTo(who) || len(t.Attempts) == 0 || lastAttempt(t.Task).State == handoff.AttemptNotDelivered {
+		if a == nil || !a.OpenTo(who) || t.Agent == fleet.Planner || len(t.Attempts) == 0 || lastAttempt(t.Task).State == handoff.AttemptNotDelivered {
 			continue
 		}
 		step := handoff.Step{Task: t.ID, Agent: t.Agent}

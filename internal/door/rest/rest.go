@@ -21,6 +21,7 @@ import (
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/learn"
 	"github.com/baton/baton/internal/replay"
+	"github.com/baton/baton/internal/runner"
 	"github.com/baton/baton/internal/task"
 )
 
@@ -35,6 +36,7 @@ type Hub struct {
 	Auth     *auth.Authenticator
 	Fleet    *fleet.Fleet
 	Tasks    *task.Engine
+	Plans    *runner.Runner
 	Audit    audit.Reader
 	Learner  *learn.Learner
 	Replayer *replay.Replayer
@@ -58,6 +60,7 @@ func Mount(mux *http.ServeMux, hub Hub) {
 	d := &door{Hub: hub, api: humago.New(mux, cfg)}
 	d.api.UseMiddleware(d.identify)
 	d.taskRoutes()
+	d.planRoutes()
 	d.agentRoutes()
 	d.searchRoutes()
 	d.ledgerRoutes()

@@ -109,6 +109,23 @@ CREATE TABLE ledger_tiles (
     PRIMARY KEY (level, number)
 );
 
+-- A plan's progress after its latest round.
+CREATE TABLE plans (
+    task   TEXT PRIMARY KEY,
+    round  BIGINT NOT NULL,
+    record {bytes} NOT NULL
+);
+
+-- What the planner knows of each agent, and what each task added to that.
+CREATE TABLE evidence (
+    agent  TEXT PRIMARY KEY,
+    record {bytes} NOT NULL
+);
+CREATE TABLE outcomes (
+    task   TEXT PRIMARY KEY,
+    record {bytes} NOT NULL
+);
+
 CREATE TABLE outbox (
     id      {serial},
     queue   TEXT NOT NULL,

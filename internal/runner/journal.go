@@ -1,0 +1,232 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // lets DBOS read SQLite's errors
+
+	"github.com/baton/baton/internal/store"
+)
+
+// errElsewhere means that this hub no longer drives the plan.
+var errElsewhere = errors.New("the plan is not this hub's to run")
+
+// journal calls a plan's rounds in order, and keeps each turn before the next
+// round sees it.
+type journal interface {
+	// Run starts a plan's rounds, or resumes them after the last turn kept. The
+	// channel gets nil after the last round, or the error that ended them.
+	Run(ctx context.Context, id string) (<-chan error, error)
+	// Forget drops what was kept of a plan that has ended.
+	Forget(id string)
+	Close() error
+}
+
+// DBOS resumes only the workflows of its own version, which by default is a hash
+// of the binary. Pinning it is what lets a plan outlive an upgrade; in return,
+// interpret keeps its names, and a turn only ever gains fields.
+const (
+	workflowVersion = "plans-1"
+	workflowName    = "plan"
+	stepName        = "round"
+)
+
+const (
+	journalFile   = "plans.db"
+	journalSchema = "baton_plans"
+	resumeEvery   = 250 * time.Millisecond
+	closeTimeout  = 5 * time.Second
+)
+
+// dbosJournal is a journal on DBOS Transact.
+//
+// DBOS does not itself take over from a dead replica. The lease on the plan's
+// task does: the hub that adopts the task resumes the workflow, onto a queue that
+// only it reads, and DBOS then fences off the earlier execution.
+type dbosJournal struct {
+	cfg   Config
+	round func(id string, last turn) (turn, error)
+	// endings maps a plan's id to the channel that Run returned.
+	endings sync.Map
+
+	mu     sync.Mutex
+	dbos   dbos.Context
+	file   *sql.DB
+	closed bool
+	// self names this process, and its queue.
+	self string
+}
+
+func newDBOS(cfg Config, round func(string, turn) (turn, error)) *dbosJournal {
+	return &dbosJournal{cfg: cfg, round: round, self: "hub-" + rand.Text()}
+}
+
+func (j *dbosJournal) open() (dbos.Context, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.closed {
+		return nil, errElsewhere
+	}
+	if j.dbos != nil {
+		return j.dbos, nil
+	}
+	cfg := dbos.Config{
+		AppName: "baton", ApplicationVersion: workflowVersion, ExecutorID: j.self,
+		DatabaseURL: j.cfg.Database, DatabaseSchema: journalSchema,
+		Logger: slog.New(debugOnly{j.cfg.Log.Handler()}),
+	}
+	if j.cfg.Database == "" && j.file == nil {
+		var err error
+		if j.file, err = openSQLite(j.cfg.Data); err != nil {
+			return nil, err
+		}
+	}
+	cfg.SQLiteSystemDB = j.file
+	c, err := dbos.NewContext(context.Background(), cfg)
+	if err != nil {
+		return nil, err
+	}
+	dbos.RegisterWorkflow(c, j.interpret, dbos.WithWorkflowName(workflowName))
+	dbos.ListenQueues(c, j.self)
+	if _, err = dbos.RegisterQueue(c, j.self, dbos.WithQueueBasePollingInterval(resumeEvery)); err == nil {
+		err = dbos.Launch(c)
+	}
+	if err != nil {
+		return nil, errors.Join(err, j.shut(c))
+	}
+	j.dbos = c
+	return c, nil
+}
+
+func openSQLite(folder string) (*sql.DB, error) {
+	name := ":memory:?_pragma=foreign_keys(ON)"
+	if folder != "" {
+		path, err := filepath.Abs(filepath.Join(folder, journalFile))
+		if err != nil {
+			return nil, err
+		}
+		// SQLite would make the file readable by all.
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		if err := file.Close(); err != nil {
+			return nil, err
+		}
+		name = store.SQLiteName(path, "foreign_keys(ON)", "journal_mode(WAL)", "synchronous(FULL)")
+	}
+	db, err := sql.Open("sqlite", name)
+	if err == nil {
+		// Writers queue here instead of failing as busy, and a database in memory
+		// is one connection's alone.
+		db.SetMaxOpenConns(1)
+	}
+	return db, err
+}
+
+func (j *dbosJournal) Run(ctx context.Context, id string) (<-chan error, error) {
+	c, err := j.open()
+	if err != nil {
+		return nil, fmt.Errorf("opening the journal: %w", err)
+	}
+	ending := make(chan error, 1)
+	j.endings.Store(id, ending)
+	context.AfterFunc(ctx, func() { j.endings.CompareAndDelete(id, ending) })
+
+	kept, err := dbos.ListWorkflows(c, dbos.WithFilterWorkflowIDs(id), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+	if err != nil {
+		return nil, err
+	}
+	if len(kept) > 0 && kept[0].Status != dbos.WorkflowStatusSuccess && kept[0].Status != dbos.WorkflowStatusError {
+		_, err = dbos.ResumeWorkflow[bool](c, id, dbos.WithResumeQueue(j.self))
+		return ending, err
+	}
+	if len(kept) > 0 {
+		j.Forget(id)
+	}
+	_, err = dbos.RunWorkflow(c, j.interpret, id, dbos.WithWorkflowID(id))
+	return ending, err
+}
+
+// interpret is the one workflow. Plans are its data.
+func (j *dbosJournal) interpret(c dbos.Context, id string) (bool, error) {
+	var last turn
+	var err error
+	for err == nil && !last.CarriedOut {
+		var failure error
+		last, err = dbos.RunAsStep(c, func(ctx context.Context) (turn, error) {
+			var next turn
+			if next, failure = j.round(id, last); errors.Is(failure, errElsewhere) {
+				// Only a step that shutdown interrupts leaves no record, and so is run
+				// again by the next hub.
+				<-ctx.Done()
+			}
+			return next, failure
+		}, dbos.WithStepName(stepName))
+		if errors.Is(err, dbos.ErrConflictingWorkflowID) || errors.Is(failure, errElsewhere) || c.Err() != nil {
+			return false, err
+		}
+	}
+	if ending, waiting := j.endings.LoadAndDelete(id); waiting {
+		ending.(chan error) <- err
+	}
+	return err == nil, nil
+}
+
+func (j *dbosJournal) Forget(id string) {
+	c, err := j.open()
+	if err == nil {
+		err = dbos.DeleteWorkflows(c, []string{id})
+	}
+	if err != nil {
+		j.cfg.Log.Debug("a finished plan stays in the journal", "task", id, "error", err)
+	}
+}
+
+func (j *dbosJournal) Close() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.closed = true
+	if j.dbos == nil && j.file != nil {
+		return j.file.Close()
+	} else if j.dbos == nil {
+		return nil
+	}
+	return j.shut(j.dbos)
+}
+
+func (j *dbosJournal) shut(c dbos.Context) error {
+	_ = dbos.DeleteQueue(c, j.self) // a queue that is left is never read again
+	err := dbos.Shutdown(c, closeTimeout)
+	if j.file != nil {
+		err, j.file = errors.Join(err, j.file.Close()), nil
+	}
+	return err
+}
+
+// debugOnly lowers DBOS's logs to the debug level. It reports an ordinary
+// shutdown as errors, and the runner logs those that matter.
+type debugOnly struct{ slog.Handler }
+
+func (h debugOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, slog.LevelDebug)
+}
+
+func (h debugOnly) Handle(ctx context.Context, r slog.Record) error {
+	r.Level = slog.LevelDebug
+	return h.Handler.Handle(ctx, r)
+}
+
+func (h debugOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return debugOnly{h.Handler.WithAttrs(attrs)}
+}

@@ -1,0 +1,178 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/fleet"
+)
+
+const (
+	maxCandidates = 16
+	// closeShare is how likely to be right a skill must be, next to the best, to
+	// fit about as well.
+	closeShare = 1.0 / 3
+	// rejoinGrace is how long a plan under way waits for a step's agents to come
+	// back, as those on a connection must after a restart.
+	rejoinGrace = 30 * time.Second
+	// quotesAtOnce bounds one plan's quote requests under way.
+	quotesAtOnce = 64
+)
+
+// candidate is a skill that may be sent a step.
+type candidate struct {
+	agent, skill string
+	// reserve marks one that fits, but less well than the best. It is used only
+	// when none of those is left.
+	reserve bool
+}
+
+// roster is the steps' candidates, at one revision of the fleet.
+type roster struct {
+	fleet *fleet.Snapshot
+	steps map[int][]candidate
+	// quotes outlive a revision.
+	quotes map[offerKey]quote
+}
+
+type offerKey struct {
+	step  int
+	agent string
+}
+
+// refusal is why a plan cannot go on.
+type refusal struct{ reason string }
+
+func (r refusal) Error() string { return r.reason }
+
+// muster brings the roster up to date for the unfinished steps. It returns a
+// [refusal] if one that has no try under way has no candidate.
+func (r *run) muster(p progress) error {
+	patience := cmp.Or(time.Duration(r.plan.StallAfter), rejoinGrace)
+	for began := time.Now(); ; {
+		err := r.findCandidates(p)
+		if _, vacant := errors.AsType[refusal](err); !vacant || !p.begun() {
+			return err
+		}
+		for r.cfg.Fleet.Now() == r.roster.fleet && time.Since(began) < patience && r.ctx.Err() == nil {
+			r.sleep(50 * time.Millisecond)
+		}
+		if time.Since(began) >= patience || r.ctx.Err() != nil {
+			return cmp.Or(r.ctx.Err(), err)
+		}
+	}
+}
+
+func (r *run) findCandidates(p progress) error {
+	if now := r.cfg.Fleet.Now(); now != r.roster.fleet {
+		r.roster.fleet, r.roster.steps = now, map[int][]candidate{}
+	}
+	for i := range p.Steps {
+		if p.Steps[i].done() || len(r.roster.steps[i]) > 0 {
+			continue
+		}
+		found, reason, err := r.route(i)
+		if err != nil {
+			return err
+		}
+		if r.roster.steps[i] = found; len(found) == 0 && !p.Steps[i].live() {
+			return refusal{fmt.Sprintf("no agent can take step %q: %s", p.Steps[i].Name, reason)}
+		}
+	}
+	return nil
+}
+
+// route returns a step's candidates, or the reason why it has none.
+func (r *run) route(step int) (found []candidate, reason string, err error) {
+	h := r.plan.Steps[step].handoff()
+	h.Tags = slices.Concat(r.req.Brief.Tags, h.Tags)
+	fitting := []handoff.Candidate{{Agent: h.Agent, Skill: h.Skill}}
+	if h.Agent == "" {
+		d, err := r.cfg.Tasks.Route(r.ctx, r.who, h)
+		if err != nil {
+			return nil, "", err
+		}
+		fitting, reason = fit(d.Ranking), d.Reason
+	}
+	var best handoff.Candidate
+	// What policy forbids of the best skill is not to be had from a worse one.
+	forbidden := false
+	for _, c := range fitting {
+		if len(found) == maxCandidates || among(found, c.Agent) {
+			continue
+		}
+		// A ranking is checked only as far as its first choice.
+		h.Agent, h.Skill = c.Agent, c.Skill
+		d, err := r.cfg.Tasks.Route(r.ctx, r.who, h)
+		switch {
+		case errors.Is(err, handoff.NotFound):
+			reason = err.Error()
+		case err != nil:
+			return nil, "", err
+		case d.Verdict == handoff.Blocked:
+			if best.Agent == "" && d.Ruling != nil {
+				best, forbidden = c, true
+			}
+			reason = cmp.Or(reason, d.Reason)
+		default:
+			if best.Agent == "" {
+				best = c
+			}
+			same := cmp.Or(c.RivalOf, c.Agent) == cmp.Or(best.RivalOf, best.Agent)
+			if reserve := !same && c.Confidence < closeShare*best.Confidence; !reserve || !forbidden {
+				found = append(found, candidate{d.Agent, d.Skill, reserve})
+			}
+		}
+	}
+	return found, reason, nil
+}
+
+// fit returns the candidates that could do the task. A ranking that abstains
+// only because several could is no obstacle: the planner chooses among them.
+func fit(r handoff.Ranking) (fitting []handoff.Candidate) {
+	if r.Abstain && (len(r.Candidates) == 0 || !r.Candidates[0].Fits) {
+		return nil
+	}
+	for i, c := range r.Candidates {
+		if i == 0 || c.Fits {
+			fitting = append(fitting, c)
+		}
+	}
+	return fitting
+}
+
+// gatherQuotes asks each of the candidates that declares the extension, once,
+// unless there is neither a choice to make nor a limit to keep.
+func (r *run) gatherQuotes(candidates map[int][]candidate) {
+	limited := r.plan.Budget != nil || r.plan.deadlineMS() > 0
+	fresh := map[offerKey]*quote{}
+	var asking errgroup.Group
+	asking.SetLimit(quotesAtOnce)
+	for step, all := range candidates {
+		for _, c := range all {
+			key := offerKey{step, c.agent}
+			if _, asked := r.roster.quotes[key]; asked || !speaksExtension(r.roster.fleet.Agent(c.agent)) || len(r.roster.steps[step]) < 2 && !limited {
+				continue
+			}
+			answer := new(quote)
+			fresh[key] = answer
+			asking.Go(func() error {
+				*answer = r.ask(step, c)
+				return nil
+			})
+		}
+	}
+	_ = asking.Wait()
+	if r.roster.quotes == nil {
+		r.roster.quotes = map[offerKey]quote{}
+	}
+	for key, q := range fresh {
+		r.roster.quotes[key] = *q
+	}
+}

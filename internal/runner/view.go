@@ -1,0 +1,168 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/store"
+)
+
+// Run is a plan that the hub has accepted, and what has come of it.
+type Run struct {
+	// ID is that of the plan's task.
+	ID string `json:"id"`
+	// State is that task's or, while nothing can happen until a person acts, that
+	// of a step which waits.
+	State handoff.State `json:"state"`
+	// Reason says why the plan was refused, failed or was canceled.
+	Reason string    `json:"reason,omitempty"`
+	Steps  []StepRun `json:"steps"`
+	// Cost adds up the ended tries: what their agents reported, or else estimates.
+	Cost float64 `json:"cost"`
+	// Degraded says that the latest route did not fit the budget or the deadline.
+	Degraded  bool               `json:"degraded,omitempty"`
+	Decisions []handoff.Planning `json:"decisions"`
+	Created   time.Time          `json:"created"`
+	Updated   time.Time          `json:"updated"`
+}
+
+// StepRun is where one step stands.
+type StepRun struct {
+	Name string `json:"name"`
+	// State is that of its latest task, or "pending", or "skipped" if the plan
+	// ended before the step began.
+	State string `json:"state"`
+	// Agent has the step, or is to have it.
+	Agent string `json:"agent"`
+	Skill string `json:"skill,omitempty"`
+	// Task is the id of its latest task, and Text and Artifacts are that task's.
+	Task      string             `json:"task,omitempty"`
+	Text      string             `json:"text"`
+	Artifacts []handoff.Artifact `json:"artifacts,omitempty"`
+	Tries     []TryRun           `json:"tries,omitempty"`
+}
+
+// TryRun is one of a step's tasks.
+type TryRun struct {
+	Task  string `json:"task,omitempty"`
+	Agent string `json:"agent"`
+	// Outcome is empty while it is under way, and then "done", "failed", "stalled",
+	// "moved" or another of those in docs/plans.md.
+	Outcome  string  `json:"outcome,omitempty"`
+	Progress float64 `json:"progress"`
+	Cost     float64 `json:"cost"`
+}
+
+func (r *Runner) stored(ctx context.Context, id string) (p progress, err error) {
+	record, err := r.cfg.Store.Plan(ctx, id)
+	if err == nil && record != nil {
+		err = json.Unmarshal(record, &p)
+	}
+	return p, err
+}
+
+// Get returns one of who's plans as it stands.
+func (r *Runner) Get(ctx context.Context, who handoff.Principal, id string) (Run, error) {
+	t, err := r.cfg.Tasks.Get(ctx, who, id)
+	if errors.Is(err, handoff.NotFound) || err == nil && t.Agent != fleet.Planner && t.State != handoff.Rejected && !t.State.Waiting() {
+		return Run{}, handoff.Errorf(handoff.NotFound, "there is no plan %.80q: `baton plan list` shows yours", id)
+	} else if err != nil {
+		return Run{}, err
+	}
+	p, err := r.stored(ctx, id)
+	if err != nil {
+		return Run{}, err
+	}
+	v := Run{ID: id, State: t.State, Steps: []StepRun{}, Degraded: p.Degraded, Decisions: []handoff.Planning{}, Created: t.Created, Updated: t.Updated}
+	if t.State.Settled() && t.State != handoff.Completed {
+		v.Reason = t.Text
+	}
+	sent, err := r.children(ctx, id)
+	if err != nil {
+		return Run{}, err
+	}
+	var waits []handoff.State
+	for i := range p.Steps {
+		s, err := r.stepRun(ctx, t, &p.Steps[i], func(n int) string { return sent[tryID(id, i, n)] })
+		if err != nil {
+			return Run{}, err
+		}
+		for _, try := range s.Tries {
+			v.Cost += try.Cost
+		}
+		if v.Steps = append(v.Steps, s); p.Steps[i].live() {
+			waits = append(waits, handoff.State(s.State))
+		}
+	}
+	// A person may have acted since the last round.
+	if t.State == handoff.Working && p.waiting() && !slices.ContainsFunc(waits, func(s handoff.State) bool { return !s.Waiting() }) {
+		v.State = waits[0]
+	}
+	err = r.cfg.Store.Entries(ctx, who, []string{id}, false, func(e ledger.Entry, _ *ledger.Payload) {
+		if e.Planning != nil {
+			v.Decisions = append(v.Decisions, e.Planning.View())
+		}
+	})
+	return v, err
+}
+
+// children maps the message id of each task beneath a plan to the task's id.
+func (r *Runner) children(ctx context.Context, id string) (map[string]string, error) {
+	ids := map[string]string{}
+	for f := (store.Filter{Parent: id, Limit: 1000}); ; {
+		page, next, err := r.cfg.Store.Tasks(ctx, store.System, f)
+		for _, t := range page {
+			ids[t.HandoffID] = t.ID
+		}
+		if f.Cursor = next; err != nil || next == "" {
+			return ids, err
+		}
+	}
+}
+
+func (r *Runner) stepRun(ctx context.Context, own handoff.Task, s *stepProgress, taskOf func(try int) string) (StepRun, error) {
+	v := StepRun{Name: s.Name, State: "pending", Agent: s.Next.Assignment.Agent, Skill: s.Next.Skill}
+	if own.State.Terminal() {
+		v = StepRun{Name: s.Name, State: "skipped"}
+	}
+	for n, t := range s.Tries {
+		v.Tries = append(v.Tries, TryRun{Task: taskOf(n), Agent: t.Assignment.Agent, Outcome: string(t.Fate), Progress: t.Work.Progress, Cost: t.Work.Cost})
+		v.Task = taskOf(n)
+	}
+	if v.Task == "" {
+		return v, nil
+	}
+	t, err := r.cfg.Tasks.Get(ctx, store.System, v.Task)
+	v.State, v.Agent, v.Skill, v.Text, v.Artifacts = string(t.State), s.last().Assignment.Agent, s.last().Skill, t.Text, results(t)
+	return v, err
+}
+
+// Wait returns a plan once it has ended, or can go no further without a person.
+// If ctx ends first the plan carries on, and only its ID is returned.
+func (r *Runner) Wait(ctx context.Context, who handoff.Principal, id string) (Run, error) {
+	w, err := r.cfg.Tasks.Watch(ctx, who, id)
+	if err != nil {
+		return Run{ID: id}, err
+	}
+	defer w.Close()
+	for look := true; ; {
+		if look {
+			if v, err := r.Get(ctx, who, id); err != nil || v.State.Settled() {
+				v.ID = id
+				return v, err
+			}
+		}
+		events, err := w.Next(ctx)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return Run{ID: id}, err
+		}
+		look = err != nil || slices.ContainsFunc(events, func(e handoff.Event) bool { return e.State.Settled() || Waits(e) })
+	}
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/plan"
+)
+
+// SQLiteName returns the name that opens the file at an absolute path.
+func SQLiteName(path string, pragmas ...string) string {
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{"_pragma": pragmas}.Encode()}
+	return name.String()
+}
+
+// PutPlan stores a plan's progress after a round, with the entries that describe
+// the round. It returns [ErrStale] if that round or a later one is stored.
+func (s *Store) PutPlan(ctx context.Context, task string, round int, record []byte, entries []ledger.Entry) error {
+	return s.writeRecorded(ctx, entries, func(q querier) error {
+		n, err := q.exec(`INSERT INTO plans (task, round, record) VALUES (?, ?, ?)
+			ON CONFLICT (task) DO UPDATE SET round = excluded.round, record = excluded.record WHERE plans.round < excluded.round`,
+			task, round, record)
+		if err == nil && n == 0 {
+			return ErrStale
+		}
+		return err
+	})
+}
+
+// Plan returns a plan's progress, or nil before its first round.
+func (s *Store) Plan(ctx context.Context, task string) ([]byte, error) {
+	found, err := list[[]byte](ctx, s, nil, `SELECT record FROM plans WHERE task = ?`, task)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// Evidence is what outcomes have shown of some agents.
+type Evidence struct {
+	plan.Learned
+	// Observed is by agent, then by skill.
+	Observed map[string]map[string]Observed
+}
+
+// Observed is what a whole step has lately taken.
+type Observed struct {
+	Cost      *float64 `json:"cost,omitempty"`
+	LatencyMS *float64 `json:"latency_ms,omitempty"`
+}
+
+// evidenceRow is one agent's or, under the empty name, the success model's.
+type evidenceRow struct {
+	Agent    string              `json:"agent"`
+	Trust    plan.Record         `json:"trust,omitzero"`
+	Observed map[string]Observed `json:"observed,omitempty"`
+	Model    plan.Model          `json:"model,omitzero"`
+}
+
+// Evidence returns what is known of the agents.
+func (s *Store) Evidence(ctx context.Context, agents []string) (e Evidence, err error) {
+	err = s.read(ctx, func(q querier) (err error) {
+		e, err = readEvidence(q, agents)
+		return err
+	})
+	return e, err
+}
+
+func readEvidence(q querier, agents []string) (Evidence, error) {
+	e := Evidence{Learned: plan.Learned{Agents: map[string]plan.Record{}}, Observed: map[string]map[string]Observed{}}
+	w := &where{}
+	in(w, "agent", append([]string{""}, agents...))
+	bodies, err := all[[]byte](q, nil, `SELECT record FROM evidence`+w.String(), w.args...)
+	for _, body := range bodies {
+		var row evidenceRow
+		if err := json.Unmarshal(body, &row); err != nil {
+			return e, err
+		}
+		if row.Agent == "" {
+			e.Model = row.Model
+		} else {
+			e.Agents[row.Agent], e.Observed[row.Agent] = row.Trust, row.Observed
+		}
+	}
+	return e, err
+}
+
+// Learn changes the evidence about some agents on account of one task. update
+// gets the outcome that was last counted for the task, if any, and returns the
+// one that it counted, or nil to change nothing. It may be called twice.
+func (s *Store) Learn(ctx context.Context, task string, agents []string, update func(e *Evidence, counted *plan.Outcome) (*plan.Outcome, error), entries ...ledger.Entry) error {
+	return s.writeRecorded(ctx, entries, func(q querier) error {
+		// The model's row is the lock that makes hubs take turns.
+		if _, err := q.exec(`INSERT INTO evidence (agent, record) VALUES ('', ?) ON CONFLICT (agent) DO UPDATE SET record = evidence.record`, []byte("{}")); err != nil {
+			return err
+		}
+		e, err := readEvidence(q, agents)
+		if err != nil {
+			return err
+		}
+		var counted *plan.Outcome
+		earlier, err := all[[]byte](q, nil, `SELECT record FROM outcomes WHERE task = ?`, task)
+		if err == nil && len(earlier) > 0 {
+			err = json.Unmarshal(earlier[0], &counted)
+		}
+		if err != nil {
+			return err
+		}
+		if counted, err = update(&e, counted); err != nil {
+			return handoff.Errorf(handoff.Conflict, "%v", err)
+		} else if counted == nil {
+			return nil
+		}
+		err = upsert(q, "outcomes", "task", task, counted)
+		for _, name := range slices.Concat([]string{""}, agents) {
+			row := evidenceRow{Agent: name, Trust: e.Agents[name], Observed: e.Observed[name]}
+			if name == "" {
+				row.Model = e.Model
+			}
+			if err == nil {
+				err = upsert(q, "evidence", "agent", name, row)
+			}
+		}
+		return err
+	})
+}
+
+func upsert(q querier, table, column, key string, value any) error {
+	record, err := json.Marshal(value)
+	if err == nil {
+		_, err = q.exec(`INSERT INTO `+table+` (`+column+`, record) VALUES (?, ?) ON CONFLICT (`+column+`) DO UPDATE SET record = excluded.record`, key, record)
+	}
+	return err
+}
