@@ -17,12 +17,16 @@ type Report struct {
 	Fallbacks  int           `json:"fallbacks"`
 	Blocked    int           `json:"blocked"`
 	Abstained  int           `json:"abstained"`
+	Escalated  int           `json:"escalated"`
 	// Agents counts the dispatches to each agent.
 	Agents map[string]int `json:"agents"`
 	Tokens Tokens         `json:"tokens"`
+	// Pairs are the intervention rates, highest first.
+	Pairs    []Pair    `json:"pairs,omitempty"`
+	Concerns []Concern `json:"concerns,omitempty"`
 }
 
-// String renders the totals, then each task.
+// String renders the totals, each task, and then what policy made of each pair.
 func (r Report) String() string {
 	var p page
 	p.text = fmt.Appendf(nil, "tasks=%d  dispatches=%d  fallbacks=%d  blocked=%d  abstained=%d  tokens~%d\n",
@@ -40,6 +44,7 @@ func (r Report) String() string {
 		p.list("later", 3, mapped(x.Later, Decision.Summary))
 		p.wrap("signals", 1, strings.Join(mapped(x.Signals, func(s Signal) string { return string(s.Kind) }), ", "))
 	}
+	r.writePairs(&p)
 	return strings.TrimSuffix(string(p.text), "\n")
 }
 

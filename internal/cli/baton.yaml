@@ -34,6 +34,8 @@ agents:
 # skill is repeatable.
 # retry: true
 
+# policy: [policy.yaml]   # files or folders of blueprints, reloaded when they change
+
 # signals:
 #   low_confidence: 0.7
 

@@ -23,7 +23,8 @@ const (
 )
 
 // follow prints a task's answer as it comes, and returns the task once it rests.
-func (a *app) follow(ctx context.Context, t handoff.Task) (handoff.Task, error) {
+// With patient, a wait for approval is no rest.
+func (a *app) follow(ctx context.Context, t handoff.Task, patient bool) (handoff.Task, error) {
 	p := &answerPrinter{app: a, printed: map[string]*strings.Builder{}}
 	if a.json {
 		p.app = &app{out: io.Discard, err: io.Discard}
@@ -32,15 +33,31 @@ func (a *app) follow(ctx context.Context, t handoff.Task) (handoff.Task, error) 
 	for _, artifact := range t.Artifacts {
 		p.artifact(artifact, false)
 	}
-	if !t.State.Settled() {
-		if err := a.watch(ctx, t.ID, t.Seq, p.event); err != nil {
+	waits := func() bool { return patient && t.State == handoff.AwaitingApproval }
+	for !t.State.Settled() || waits() {
+		if waits() {
+			p.note("%s\nAn approver can run: baton approvals approve %s", t.Text, t.Approval)
+		}
+		seq := t.Seq
+		each := func(e handoff.Event) {
+			seq = e.Seq
+			p.event(e)
+		}
+		if err := a.watch(ctx, t.ID, t.Seq, each); err != nil {
 			return t, err
 		}
 		rested, err := call[handoff.Task](ctx, endpoint("GET /tasks/%s", t.ID), nil)
 		if err != nil {
 			return t, err
 		}
-		t = rested
+		// The task may have been approved since, and gone on.
+		if t.Seq, t.State = seq, handoff.Working; rested.Seq <= seq {
+			t = rested
+		}
+	}
+	for _, advice := range t.Advice {
+		p.endLine()
+		p.note("advice: %s", advice)
 	}
 	if t.State == handoff.Completed && p.last == "" {
 		p.write("", t.Text)

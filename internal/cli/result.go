@@ -93,6 +93,8 @@ func (a *app) describeRest(t handoff.Task) {
 	case handoff.Completed, handoff.Submitted, handoff.Working:
 	case handoff.InputRequired, handoff.AuthRequired:
 		a.note("%s: %s\nAnswer with: baton tasks reply %s TEXT", t.State, t.Text, t.ID)
+	case handoff.AwaitingApproval:
+		a.note("%s\nFollow it with: baton tasks watch %s", t.Text, t.ID)
 	default:
 		a.note("%s: %s\nSee why with: baton explain %s", t.State, t.Text, t.ID)
 	}

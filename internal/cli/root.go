@@ -125,6 +125,11 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.optimizeCommand(),
 		a.revisionsCommand(),
 	)
+	group("Govern",
+		a.policyCommand(),
+		a.approvalsCommand(),
+		a.reviewsCommand(),
+	)
 	group("Manage",
 		a.agentsCommand(),
 		a.connectCommand(),

@@ -42,7 +42,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Send a task, and stream the answer",
 		Long: `Send a task to the agent that fits it best. The answer goes to standard output,
 and everything else to standard error. A TASK of "-" is read from standard input.
-Ctrl-C cancels the task.`,
+Ctrl-C cancels the task. One that needs approval is followed through the wait,
+except with --json or --detach, which leave that to "baton tasks watch".`,
 		Example: `  baton run "Summarise this report" --file q3.txt
   baton run "Draft a memo on it" --after 1manq8vex7gtk45e879t --intent "prepare the board pack"`,
 		RunE: func(cmd *cobra.Command, words []string) error { return a.send(cmd.Context(), "POST /tasks", s, words) },
@@ -80,7 +81,7 @@ func (a *app) send(ctx context.Context, to string, s sending, words []string) er
 		if !a.json && t.Agent != "" {
 			a.note("task %s -> %s", t.ID, t.Summary)
 		}
-		if t, err = a.follow(ctx, t); errors.Is(err, context.Canceled) {
+		if t, err = a.follow(ctx, t, !a.json && !s.detach); errors.Is(err, context.Canceled) {
 			return a.abandon(ctx, t.ID)
 		} else if err != nil {
 			return err

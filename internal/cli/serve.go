@@ -17,8 +17,8 @@ import (
 type serveFlags struct {
 	internalListen                                     string
 	config, listen, data, database, encoder, publicURL string
-	agents, allowAddresses                             []string
-	anonymous, retry                                   bool
+	agents, allowAddresses, policy                     []string
+	anonymous, retry, shadow                           bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the hub",
 		Long: `Run the hub. It reads baton.yaml if there is one, and flags override the file.
-Changes to the file's agents apply while it runs.
+Changes to the file's agents, and to the policy, apply while it runs.
 
 The first start writes a key to admin.key in the data folder. Client commands on
 this machine find it by themselves. SIGTERM or Ctrl-C lets tasks finish first.`,
@@ -42,6 +42,8 @@ this machine find it by themselves. SIGTERM or Ctrl-C lets tasks finish first.`,
 	flags.StringVar(&f.data, "data", "", "the `DIR` for the database and the first key (default "+defaultData+")")
 	flags.StringVar(&f.database, "database", "", "a PostgreSQL `URL` to use in place of SQLite (or set BATON_DATABASE)")
 	flags.StringArrayVar(&f.agents, "agents", nil, "an agent's `URL`, a card file, a JSON Lines file of cards or a folder; repeatable")
+	flags.StringArrayVar(&f.policy, "policy", nil, "a `FILE` or folder of policy blueprints; repeatable")
+	flags.BoolVar(&f.shadow, "shadow", false, "record the policy's rulings without enforcing them")
 	flags.StringVar(&f.encoder, "encoder", "", "the sentence model: a Hugging Face `NAME`, a folder, or \"lexical\" for none")
 	flags.StringVar(&f.publicURL, "public-url", "", "the `URL` at which callers reach the hub, behind a proxy")
 	flags.StringSliceVar(&f.allowAddresses, "allow-address", nil, "a private `CIDR` range that callers' webhooks and card URLs may reach; repeatable")
@@ -68,6 +70,7 @@ func (f serveFlags) load() (cfg baton.Config, err error) {
 	for _, source := range f.agents {
 		cfg.Agents = append(cfg.Agents, baton.AgentConfig{URL: source})
 	}
+	cfg.Policy, cfg.Shadow = append(cfg.Policy, f.policy...), cfg.Shadow || f.shadow
 	cfg.AllowAddresses = append(cfg.AllowAddresses, f.allowAddresses...)
 	cfg.Anonymous, cfg.Retry = cfg.Anonymous || f.anonymous, cfg.Retry || f.retry
 	return cfg, nil
@@ -98,6 +101,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	if f.config != "" {
 		go watchFiles(ctx, []string{f.config}, func() { reload(ctx, s.hub, cfg.Logger, f) })
 	}
+	go watchPolicy(ctx, s.hub, cfg.Logger, f, cfg.Policy)
 	return s.wait(ctx)
 }
 

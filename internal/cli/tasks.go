@@ -157,10 +157,10 @@ func (a *app) describeTask(r result) {
 
 func (a *app) tasksWatchCommand() *cobra.Command {
 	var save string
-	cmd := taskCommand("watch", "Stream a task's answer until it ends or waits", func(ctx context.Context, id string) error {
+	cmd := taskCommand("watch", "Stream a task's answer until it ends or needs its caller", func(ctx context.Context, id string) error {
 		t, err := call[handoff.Task](ctx, endpoint("GET /tasks/%s", id), nil)
 		if err == nil {
-			t, err = a.follow(ctx, t)
+			t, err = a.follow(ctx, t, true)
 		}
 		if err != nil {
 			return err
@@ -197,7 +197,7 @@ func (a *app) tasksResolveCommand() *cobra.Command {
 		if !resend {
 			return a.show(resultOf(t), func() { a.say("task %s is now %s", t.ID, t.State) })
 		}
-		if t, err = a.follow(ctx, t); err != nil {
+		if t, err = a.follow(ctx, t, !a.json); err != nil {
 			return err
 		}
 		return a.conclude(t, "")

@@ -105,8 +105,11 @@ func Report(tasks []handoff.Explanation) handoff.Report {
 			r.Blocked++
 		case handoff.Abstained:
 			r.Abstained++
+		case handoff.Escalated:
+			r.Escalated++
 		}
 	}
+	r.Pairs, r.Concerns = pairs(tasks)
 	return r
 }
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strings"
@@ -47,10 +48,13 @@ func (e *Engine) SetPolicy(ctx context.Context, who handoff.Principal, p *Policy
 		}
 		err = e.cfg.Store.PutPolicy(ctx, p.label(), set, ledger.Changed(who, time.Now(), change))
 	}
-	if err == nil {
-		e.policy.Store(p)
+	if err != nil {
+		return err
 	}
-	return err
+	if e.policy.Swap(p).label() != p.label() {
+		e.cfg.Log.Info("the policy in force has changed", "revision", cmp.Or(p.label(), "none"))
+	}
+	return nil
 }
 
 // policyOrBaseline is for what is judged even when no policy is loaded.

@@ -115,8 +115,13 @@ func (d *door) delegate(ctx context.Context, c call[delegating]) (*sdk.CallToolR
 		Intent: in.Intent, Assumptions: in.Assumptions, Tags: in.Tags,
 		Delegation: c.request.Extra.Header.Get(delegationHeader),
 	}
-	if brief, found := c.request.Params.Meta[handoff.Extension]; found {
-		h.Metadata = handoff.Metadata{handoff.Extension: brief}
+	for _, key := range []string{handoff.Extension, handoff.TimestampKey} {
+		if value, found := c.request.Params.Meta[key]; found {
+			if h.Metadata == nil {
+				h.Metadata = handoff.Metadata{}
+			}
+			h.Metadata[key] = value
+		}
 	}
 	if in.Data != nil {
 		// The data is taken as it was written, so that no number is rounded.

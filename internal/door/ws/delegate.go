@@ -40,7 +40,7 @@ func (c *conn) delegate(who handoff.Principal, f frame.Frame) error {
 	if err := c.Reply(f.ID, frame.Sent{Task: t.ID, Session: t.Session, Status: "accepted"}); err != nil {
 		return err
 	}
-	if t, err = w.Wait(c.Context()); err != nil {
+	if t, err = w.WaitThroughApproval(c.Context()); err != nil {
 		// The connection has ended, or is about to with the hub. The task carries on.
 		return nil //nolint:nilerr // the request has had its answer
 	}
