@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -12,13 +13,15 @@ import (
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/internal/discover"
 	"github.com/baton/baton/internal/dispatch"
+	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/outbound"
 	"github.com/baton/baton/internal/textfile"
 )
 
 func (a *app) connectCommand() *cobra.Command {
 	var cfg outbound.Config
-	var options dispatch.Options
+	var settings fleet.Settings
+	var connection func() error
 	var public bool
 	cmd := &cobra.Command{
 		Use:   "connect URL",
@@ -35,21 +38,19 @@ SIGTERM or Ctrl-C lets tasks finish first.`,
 			if cfg.Visibility = "private"; public {
 				cfg.Visibility = "public"
 			}
-			return a.connect(cmd.Context(), args[0], cfg, options)
+			if err := connection(); err != nil {
+				return err
+			}
+			return a.connect(cmd.Context(), args[0], cfg, settings.Options())
 		},
 	}
-	flags, auth := cmd.Flags(), &options.Credentials
+	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&cfg.Name, "name", "", "the `NAME` to use in place of the card's")
 	flags.BoolVar(&public, "public", false, "take tasks from every caller, and not only from the key's owner")
-	flags.StringVar(&auth.BearerEnv, "bearer-env", "", "the `VARIABLE` that holds the agent's bearer token")
-	flags.StringVar(&auth.BearerFile, "bearer-file", "", "the `FILE` that holds it")
-	flags.StringVar(&auth.APIKeyHeader, "api-key-header", "", "the `HEADER` that carries the agent's API key")
-	flags.StringVar(&auth.APIKeyEnv, "api-key-env", "", "the `VARIABLE` that holds that key")
-	flags.StringVar(&auth.CAFile, "ca-file", "", "a PEM `FILE` of roots to trust for the agent")
-	flags.StringVar(&options.Protocol, "protocol", "", "pin the A2A `VERSION`: 1.0 or 0.3")
-	flags.BoolVar(&options.ContextAsText, "context-as-text", false, "add the handoff's context as a last text part")
+	flags.BoolVar(&settings.ContextAsText, "context-as-text", false, "add the handoff's context as a last text part")
 	flags.DurationVar(&cfg.DrainTimeout, "drain-timeout", 20*time.Second, "how long tasks have to finish at the end")
+	connection = connectionFlags(flags, &settings)
 	return cmd
 }
 
@@ -73,7 +74,12 @@ func (a *app) connect(ctx context.Context, url string, cfg outbound.Config, opti
 	if cfg.Card, err = textfile.Decode(found.Card.Raw); err != nil {
 		return err
 	}
+	toHub, err := hubClient()
+	if err != nil {
+		return err
+	}
 	cfg.URL, cfg.Key = hubAddress()
+	cfg.TLS = toHub.Transport.(*http.Transport).TLSClientConfig
 	cfg.Name, cfg.Agent, cfg.Log = cmp.Or(cfg.Name, found.Card.Name), agent, a.logger()
 	through := discover.Redact(cfg.URL) + "/agents/" + card.Slug(cfg.Name) + "/"
 	cfg.Connected = sync.OnceFunc(func() {

@@ -1,9 +1,9 @@
 package fleet
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"sync"
 
 	"github.com/baton/baton/card"
@@ -48,7 +48,7 @@ type joiner struct {
 // written or encoded.
 func (f *Fleet) Join(ctx context.Context, who handoff.Principal, spec Spec) (*Agent, error) {
 	s := f.Now()
-	r, err := s.join(who, spec)
+	r, err := f.join(s, who, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (f *Fleet) admitWaiting(ctx context.Context) {
 		room := s.room()
 		for _, j := range batch {
 			var r *record
-			if r, j.err = s.join(j.who, j.spec); r != nil && s.agents[r.Name] == nil {
+			if r, j.err = f.join(s, j.who, j.spec); r != nil && s.agents[r.Name] == nil {
 				j.err = room.take(j.who, 1)
 			}
 			if r != nil && j.err == nil {
@@ -134,7 +134,7 @@ func (f *Fleet) admitWaiting(ctx context.Context) {
 
 // join returns the record that registers a connecting agent, or nil if the
 // stored one says the same.
-func (s *Snapshot) join(who handoff.Principal, spec Spec) (*record, error) {
+func (f *Fleet) join(s *Snapshot, who handoff.Principal, spec Spec) (*record, error) {
 	if spec.Name == "" {
 		return nil, handoff.Errorf(handoff.Invalid, "the agent needs a name")
 	}
@@ -160,22 +160,34 @@ func (s *Snapshot) join(who handoff.Principal, spec Spec) (*record, error) {
 		return nil, err
 	}
 	a.boundByHand()
-	if old == nil {
-		r = a.keeping(s.removed[a.Name]).noting(actionAdd, "from "+a.origin())
-		return &r, nil
-	}
 	if equal(a.Settings, Settings{Visibility: spec.Visibility}) {
 		a.Settings = was.Settings
 		a.Settings.Visibility = spec.Visibility
 	}
-	if len(card.Diff(old.own, a.own)) == 0 && bytes.Equal(old.own.Encode(), a.own.Encode()) {
-		// The same card, in whatever order its keys came.
-		a.Raw = was.Raw
+	if old == nil {
+		r = a.keeping(s.removed[a.Name]).noting(actionAdd, "from "+a.origin())
+	} else {
+		if sameJSON(a.Raw, was.Raw) {
+			a.Raw = was.Raw
+		}
+		r = a.succeeding(old)
 	}
-	if r = a.succeeding(old); r.same(was) {
+	// Found only when the edit is applied, this would fail everyone who shares it.
+	if f.requiresSignature(r) {
+		if err := f.vouch(&Agent{record: r}, old); err != nil {
+			return nil, handoff.Errorf(handoff.Invalid, "%s: %v", r.Name, err)
+		}
+	}
+	if old != nil && r.same(was) {
 		return nil, nil
 	}
 	return &r, nil
+}
+
+// sameJSON ignores spacing and the order of keys.
+func sameJSON(a, b []byte) bool {
+	var x, y any
+	return string(a) == string(b) || json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && equal(x, y)
 }
 
 // yieldsTo refuses a name that is not who's to connect under. Not even an admin

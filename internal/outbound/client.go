@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	mathrand "math/rand/v2"
@@ -35,8 +36,9 @@ type Config struct {
 	// Visibility is "public" or "private". Unset, it stays as the hub has it.
 	Visibility string
 	Agent      dispatch.Agent
-	// HTTPClient is, if unset, one that obeys the proxy variables.
+	// HTTPClient is, if unset, one that obeys the proxy variables and uses TLS.
 	HTTPClient *http.Client
+	TLS        *tls.Config
 	// DrainTimeout is how long tasks have to finish at the end: 20 seconds if unset.
 	DrainTimeout time.Duration
 	Log          *slog.Logger
@@ -69,7 +71,7 @@ func New(cfg Config) (*Client, error) {
 		return nil, err
 	}
 	if cfg.HTTPClient == nil {
-		cfg.HTTPClient = newHTTPClient(http.ProxyFromEnvironment)
+		cfg.HTTPClient = newHTTPClient(http.ProxyFromEnvironment, cfg.TLS)
 	}
 	cfg.DrainTimeout, cfg.Log = cmp.Or(cfg.DrainTimeout, 20*time.Second), cmp.Or(cfg.Log, slog.Default()).With("agent", cfg.Name)
 	c := &Client{cfg: cfg, instance: rand.Text(), jobs: map[string]*job{}, changed: make(chan struct{})}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -19,9 +20,9 @@ var errNoTunnel = errors.New("the proxy opens no tunnel")
 type proxyFunc = func(*http.Request) (*url.URL, error)
 
 // newHTTPClient follows no redirect, because the key is in the request's body.
-func newHTTPClient(proxy proxyFunc) *http.Client {
+func newHTTPClient(proxy proxyFunc, trust *tls.Config) *http.Client {
 	return &http.Client{
-		Transport:     tunneling{&http.Transport{Proxy: proxy, IdleConnTimeout: time.Minute}},
+		Transport:     tunneling{&http.Transport{Proxy: proxy, TLSClientConfig: trust, IdleConnTimeout: time.Minute}},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

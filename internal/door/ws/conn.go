@@ -21,7 +21,10 @@ const maxRequests = 1000
 // conn is one socket.
 type conn struct {
 	*frame.Socket
-	door     *Door
+	door *Door
+	// arrival has the values of the request that opened the socket, which say
+	// what listener it came to. It and urlToken are kept until registration.
+	arrival  context.Context
 	urlToken string
 	// late ends a connection that does not register.
 	late     *time.Timer
@@ -106,6 +109,9 @@ func (c *conn) aside(answer func(handoff.Principal, frame.Frame) error) func(fra
 			defer c.requests.Add(-1)
 			who, err := c.identify()
 			if err == nil {
+				err = c.door.hub.Auth.Admit(who)
+			}
+			if err == nil {
 				err = answer(who, f)
 			}
 			c.refuse(f, err)
@@ -135,7 +141,7 @@ func (c *conn) refuse(f frame.Frame, err error) {
 // identify returns whom the connection's key stands for now, and ends the
 // connection if the key is no longer in force.
 func (c *conn) identify() (handoff.Principal, error) {
-	who, err := c.door.identify(c.Context(), c.key)
+	who, err := c.door.hub.Auth.Bearer(c.Context(), c.key)
 	if errors.Is(err, handoff.Unauthenticated) && !c.expelled.Swap(true) {
 		c.door.hub.Log.Info("an agent's key is no longer in force, so it is disconnected", "agent", c.line.name)
 		c.line.release(c)

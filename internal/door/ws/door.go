@@ -107,7 +107,7 @@ func (d *Door) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // it has answered
 	}
-	c := &conn{Socket: socket, door: d, urlToken: r.URL.Query().Get("token"), greeted: make(chan struct{})}
+	c := &conn{Socket: socket, door: d, arrival: context.WithoutCancel(r.Context()), urlToken: r.URL.Query().Get("token"), greeted: make(chan struct{})}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err := d.running.Err(); err != nil {

@@ -3,6 +3,7 @@ package ws
 import (
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,6 +37,9 @@ func answering[T any](d *Door, maxBody int64, handle func(*http.Request) (T, err
 			status, known := statuses[e.Code]
 			if !known {
 				status = http.StatusServiceUnavailable
+			}
+			if e.RetryAfter > 0 {
+				w.Header().Set("Retry-After", strconv.Itoa(int(e.RetryAfter.Seconds())))
 			}
 			w.WriteHeader(status)
 			answer = map[string]any{"detail": e.Message, "code": e.Code}

@@ -62,13 +62,17 @@ func (c *conn) admit(p frame.Register) error {
 	if err != nil {
 		return err
 	}
-	who, err := c.door.identify(c.Context(), key)
+	who, err := c.door.identify(c.arrival, key)
 	if err != nil {
 		return err
 	}
 	// The time that the hub takes is not the client's.
 	c.late.Stop()
-	defer c.late.Reset(c.door.cfg.HeartbeatTimeout / 3)
+	defer func() {
+		if !c.registered.Load() {
+			c.late.Reset(c.door.cfg.HeartbeatTimeout / 3)
+		}
+	}()
 
 	// Claiming the name first keeps a duplicate from changing the card.
 	c.instance = p.Instance
@@ -82,7 +86,8 @@ func (c *conn) admit(p frame.Register) error {
 		c.door.abandon(l, c)
 		return err
 	}
-	c.line, c.key, c.public, c.urlToken = l, key, agent.Public(), ""
+	c.line, c.key, c.public = l, key, agent.Public()
+	c.arrival, c.urlToken = nil, ""
 	c.holds = make(map[string]bool, len(p.Tasks))
 	for _, held := range p.Tasks {
 		c.holds[held.Attempt] = true

@@ -81,13 +81,13 @@ func (d *Door) keyIn(token string) (string, error) {
 	return string(key), err
 }
 
-// identify returns whom a key stands for now.
+// identify returns whom a key stands for, and counts a request against them.
 func (d *Door) identify(ctx context.Context, key string) (handoff.Principal, error) {
-	r := (&http.Request{Header: http.Header{}}).WithContext(ctx)
-	if key != "" {
-		r.Header.Set("Authorization", "Bearer "+key)
+	who, err := d.hub.Auth.Bearer(ctx, key)
+	if err == nil {
+		err = d.hub.Auth.Admit(who)
 	}
-	return d.hub.Auth.Identify(r)
+	return who, err
 }
 
 func (d *Door) secret(purpose string) []byte {
