@@ -3,7 +3,6 @@ package baton
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/policyfile"
@@ -21,22 +20,27 @@ type (
 	Queue = store.Queue
 	// Submission is the Trace of an action that an agent takes by itself, with the
 	// id of its Approval and the agent's Delegation token if it has them.
-	Submission = task.Submission
+	Submission = policy.Submission
 	// Freshness is the Window that a message's timestamp must be in, and whether
 	// to RequireID and RequireTimestamp.
 	Freshness = task.Freshness
 )
 
-// loadPolicy returns the policy that cfg states, or nil if it states none.
-func (h *hub) loadPolicy(cfg Config) (*task.Policy, error) {
-	if len(cfg.Policy)+len(cfg.Blueprints) == 0 {
-		return nil, nil
-	}
-	sources, err := policyfile.Sources(cfg.Policy)
+func (c Config) blueprints() ([]policy.Source, error) {
+	sources, err := policyfile.Sources(c.Policy)
 	if err != nil {
 		return nil, fmt.Errorf("policy: %w", err)
 	}
-	set, err := policy.Compile(slices.Concat(sources, cfg.Blueprints), h.cfg.Evaluators)
+	return append(sources, c.Blueprints...), nil
+}
+
+// loadPolicy returns the policy that cfg states, or nil if it states none.
+func (h *hub) loadPolicy(cfg Config) (*task.Policy, error) {
+	sources, err := cfg.blueprints()
+	if err != nil || sources == nil {
+		return nil, err
+	}
+	set, err := policy.Compile(sources, h.cfg.Evaluators)
 	if err != nil {
 		return nil, fmt.Errorf("the policy has mistakes:\n%w", err)
 	}

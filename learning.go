@@ -9,6 +9,7 @@ import (
 	"github.com/baton/baton/internal/graph"
 	"github.com/baton/baton/internal/learn"
 	"github.com/baton/baton/internal/replay"
+	"github.com/baton/baton/policy"
 	"github.com/baton/baton/route"
 )
 
@@ -46,6 +47,7 @@ func (h *hub) openLearning(ctx context.Context) (err error) {
 	}
 	h.replayer = replay.New(replay.Config{
 		Store: h.store, Fleet: h.fleet, Lessons: h.learner.Lessons, Encoder: h.cfg.Encoder, Thresholds: h.cfg.Routing,
+		Evaluators: h.cfg.Evaluators, Policy: func() (*policy.Set, bool) { return h.tasks.Policy() },
 	})
 	return nil
 }
@@ -97,7 +99,7 @@ func (h *Hub) Replay(ctx context.Context, id string) ([]Replayed, error) {
 }
 
 // ReplaySince passes to emit each decision since a time that next's agents,
-// encoder and thresholds would alter, and changes nothing. With a nil next it
+// encoder, thresholds and policy, if it has one, would alter. With a nil next it
 // passes those that differ from their records.
 func (h *Hub) ReplaySince(ctx context.Context, since time.Time, next *Config, emit func(Replayed) error) (ReplaySummary, error) {
 	sweep := replay.Sweep{Since: since}
@@ -110,6 +112,9 @@ func (h *Hub) ReplaySince(ctx context.Context, since time.Time, next *Config, em
 			return ReplaySummary{}, err
 		}
 		sweep.Change = &replay.Change{Agents: append([]AgentConfig{}, specs...), Encoder: &next.Encoder, Thresholds: &next.Routing}
+		if sweep.Change.Policy, err = next.blueprints(); err != nil {
+			return ReplaySummary{}, err
+		}
 	}
 	return h.replayer.Sweep(ctx, h.who, sweep, emit)
 }

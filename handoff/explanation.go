@@ -51,7 +51,7 @@ func (x Explanation) String() string {
 		x.Time.UTC().Format("2006-01-02 15:04:05Z"))
 	x.writeRequest(&p)
 	x.Decision.write(&p)
-	p.list("later", 3, mapped(x.Later, Decision.line))
+	p.list("later", 3, mapped(x.Later, Decision.Line))
 	p.list("planned", 6, mapped(x.Planning, Planning.Summary))
 	p.list("attempts", 4, mapped(x.Attempts, Attempt.line))
 	if (x.Decision.Verdict == Routed || x.Decision.Verdict == Escalated) && !x.lastAttemptGives(x.Reason) {
@@ -134,8 +134,8 @@ func (d Decision) write(p *page) {
 	p.wrap("caveats", 2, strings.Join(d.Caveats, "; "))
 }
 
-// line is the summary, with the rules that fired on a decision that went ahead.
-func (d Decision) line() string {
+// Line is the summary, with the rules that fired on a decision that went ahead.
+func (d Decision) Line() string {
 	if r := d.Ruling; r != nil && d.Reason == "" && (len(r.Findings) > 0 || r.Shadow != nil) {
 		return d.Summary() + "; policy: " + r.account()
 	}

@@ -38,6 +38,9 @@ type Trace struct {
 	Originator string `json:"originator,omitempty"`
 	Receiver   string `json:"receiver,omitempty"`
 	Skill      string `json:"skill,omitempty"`
+	// Skills are those that an action with no Skill may be for. A hub judges it as
+	// each of them too.
+	Skills []string `json:"skills,omitempty"`
 
 	Intent    string `json:"intent,omitempty"`
 	Reasoning string `json:"reasoning,omitempty"`
@@ -63,6 +66,17 @@ type Trace struct {
 
 	// Counters are values to assume, by name. Only [Set.Try] reads them.
 	Counters map[string]int64 `json:"counters,omitempty"`
+}
+
+// Submission asks a hub for a verdict on an action that its sender takes by itself.
+type Submission struct {
+	// Trace describes the action. The hub replaces its sender, roles, tier,
+	// originator, depth and counters with what it knows.
+	Trace Trace
+	// Approval is the id of the one that this same trace was told to wait for.
+	Approval string
+	// Delegation is the token of the task that the sender is working on.
+	Delegation string
 }
 
 // Sender is the authenticated source of a handoff.

@@ -58,7 +58,7 @@ func readTrace(raw []byte) (Trace, *traceReader, error) {
 		Tier:       r.text("governance_tier", "agent_tier", "tier"),
 		Originator: name("originator", "originator_id"), Receiver: name("receiver", "receiver_id"), Skill: name("skill"),
 		Intent: name("intent"), Reasoning: strings.Join(r.texts("reasoning"), "\n"),
-		Text: r.texts("text", "task"), Tags: r.texts("tags"), Flags: r.texts("flags"),
+		Text: r.texts("text", "task"), Tags: r.texts("tags"), Skills: r.texts("skills"), Flags: r.texts("flags"),
 		Confidence: r.number("confidence"), Margin: r.number("margin"), Depth: int(r.count("depth")),
 	}
 	if action.fields == nil {

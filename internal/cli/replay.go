@@ -12,6 +12,7 @@ import (
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/model"
 	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/internal/policyfile"
 	"github.com/baton/baton/internal/replay"
 )
 
@@ -26,13 +27,15 @@ func (a *app) replayCommand() *cobra.Command {
 With an ID or --since alone, each is recomputed from what it recorded, and the exit
 code is 4 if any differs. With a change, given as it would be to "baton serve", the
 decisions that it would alter are listed.`,
-		Example: "  baton replay 1manq8vex7gtk45e879t\n  baton replay --since 7d --config new.yaml",
+		Example: "  baton replay 1manq8vex7gtk45e879t\n  baton replay --since 7d --config new.yaml\n  baton replay --policy new.yaml",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeTasks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			change, err := proposedBy(f)
 			switch {
 			case err != nil:
 				return err
+			case len(args) == 0 && f.policy != nil:
+				return a.sweep(cmd.Context(), rest.Sweeping{Since: since.ago(), Change: change})
 			case (len(args) == 0) == (since == 0):
 				return usagef("give either a task's ID or --since, as in --since 7d")
 			case len(args) == 0:
@@ -49,6 +52,7 @@ decisions that it would alter are listed.`,
 	flags.Var(&since, "since", "replay every decision of the last `DURATION`, such as 7d")
 	flags.StringVar(&f.config, "config", "", "try out the agents, boundaries, encoder and thresholds in this `FILE`")
 	flags.StringArrayVar(&f.agents, "agents", nil, "try out this `URL`, card file or folder as the configured agents; repeatable")
+	flags.StringArrayVar(&f.policy, "policy", nil, "try out this `FILE` or folder of blueprints, on all traffic without --since; repeatable")
 	flags.StringVar(&f.encoder, "encoder", "", "try out the sentence model with this `NAME`")
 	return cmd
 }
@@ -56,7 +60,7 @@ decisions that it would alter are listed.`,
 // proposedBy returns the change that the flags describe, or nil. Card files are
 // read here, because the hub may be on another machine.
 func proposedBy(f serveFlags) (*rest.Proposed, error) {
-	if f.config == "" && f.encoder == "" && len(f.agents) == 0 {
+	if f.config == "" && f.encoder == "" && len(f.agents)+len(f.policy) == 0 {
 		return nil, nil
 	}
 	cfg, err := f.load()
@@ -64,6 +68,9 @@ func proposedBy(f serveFlags) (*rest.Proposed, error) {
 		return nil, err
 	}
 	var p rest.Proposed
+	if p.Policy, err = policyfile.Sources(cfg.Policy); err != nil {
+		return nil, err
+	}
 	if f.config != "" {
 		p.Routing = &cfg.Routing
 	}
@@ -102,11 +109,11 @@ func (a *app) sayReplayed(r replay.Result) {
 		return
 	}
 	if r.Status == replay.Altered {
-		a.field("today", r.Today.Summary())
-		a.field("would be", r.Replayed.Summary())
+		a.field("today", r.Today.Line())
+		a.field("would be", r.Replayed.Line())
 		return
 	}
-	a.field("recorded", r.Recorded.Summary())
+	a.field("recorded", r.Recorded.Line())
 	a.field("difference", r.Difference)
 	if r.Status == replay.Erased {
 		a.field("why", "what was asked has been erased, so the decision cannot be made again")
@@ -116,6 +123,9 @@ func (a *app) sayReplayed(r replay.Result) {
 	from := fmt.Sprintf("agents at revision %d", seen.Fleet)
 	if r.Recorded.Ranking.Threshold != 0 {
 		from += fmt.Sprintf(", encoder %s, learned revision %s", cmp.Or(seen.Encoder, model.Lexical), cmp.Or(seen.Lessons, "none"))
+	}
+	if ruling := r.Recorded.Ruling; ruling != nil {
+		from += ", policy " + ruling.Revision
 	}
 	a.field("from", from)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/model"
 	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/policy"
 )
 
 // Change is a change to the hub that has not been made. A nil field leaves that
@@ -20,17 +21,33 @@ type Change struct {
 	Agents     []fleet.Spec
 	Encoder    *model.Choice
 	Thresholds *handoff.Thresholds
+	// Policy replaces the one in force, and is tried as if enforced.
+	Policy []policy.Source
 }
 
 // trial is the hub today, and as a change would leave it. Comparing with today,
 // and not with the record, keeps earlier changes from being blamed on this one.
-type trial struct{ today, proposed world }
+type trial struct {
+	today, proposed world
+	policyNotes     []string
+}
 
 func (r *Replayer) trialOf(ctx context.Context, who handoff.Principal, c Change) (t trial, err error) {
 	now := r.Fleet.Now()
 	t.today = world{agents: now, thresholds: r.Thresholds, encoder: r.Fleet.Encoder, overrule: asRecorded}
 	t.proposed = t.today
 	w := &t.proposed
+	if c.Policy != nil {
+		set, err := r.compile(c.Policy)
+		if err != nil {
+			return t, err
+		}
+		t.today.overrule, w.overrule = rehearse(r.Policy()).judge, rehearse(set, false).judge
+		t.policyNotes = []string{"puts policy revision " + set.Revision() + " in force, tried here from empty counters and no debt"}
+		if set.ChecksResults() {
+			t.policyNotes = append(t.policyNotes, "has rules on results, tried here only on the answers that were judged at the time")
+		}
+	}
 	if c.Thresholds != nil {
 		if w.thresholds = *c.Thresholds; w.thresholds.Validate() != nil {
 			return t, w.thresholds.Validate()
@@ -87,14 +104,14 @@ func (t trial) compare(ctx context.Context, p past) (Result, error) {
 	proposed, err := t.proposed.decide(ctx, p)
 	result.Status, result.Today, result.Replayed = Confirmed, &today, &proposed
 	if !sameOutcome(today, proposed) {
-		result.Status, result.Difference = Altered, fmt.Sprintf("%s would become %s", today.Summary(), proposed.Summary())
+		result.Status, result.Difference = Altered, fmt.Sprintf("%s would become %s", today.Line(), proposed.Line())
 	}
 	return result, err
 }
 
 // notes describe the change, so that an unintended part of it is noticed.
 func (t trial) notes(who handoff.Principal) []string {
-	var notes []string
+	notes := t.policyNotes
 	before, after := t.today.agents, t.proposed.agents
 	if names := onlyIn(after, before, who); names != "" {
 		notes = append(notes, "adds "+names)

@@ -27,6 +27,10 @@ type past struct {
 	holder handoff.Step
 	// fallbacks are the candidates that a retry could move to.
 	fallbacks []handoff.Candidate
+	// answer is what a ruling on a result was about.
+	answer []handoff.Event
+	// followsApproval means that the decision repeats an escalated one.
+	followsApproval bool
 }
 
 // story follows one task's entries, as the engine followed the task.
@@ -52,11 +56,12 @@ func (s *story) add(e ledger.Entry, payload *ledger.Payload) {
 			p.message, p.vector = payload.Handoff, payload.Vector
 		}
 	}
+	p.followsApproval = p.number > 1 && s.decisions[p.number-2].Decision.Verdict == handoff.Escalated && e.Digest == "" && d.Approval != ""
 	if p.number == 1 {
 		s.opening, s.latest = p.message, p.message
 	}
 	p.opening = s.opening
-	if d.Verdict == handoff.Routed {
+	if d.Verdict == handoff.Routed || d.Verdict == handoff.Escalated {
 		s.latest = p.message
 	}
 	if d.Agent != "" {
@@ -85,6 +90,9 @@ func (r *Replayer) decisionsOf(ctx context.Context, who handoff.Principal, tasks
 	})
 	var decisions []past
 	for _, s := range stories {
+		if err == nil {
+			err = r.withAnswers(ctx, who, s.decisions)
+		}
 		decisions = append(decisions, s.decisions...)
 	}
 	return decisions, err

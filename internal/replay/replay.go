@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/baton/baton/handoff"
@@ -13,6 +14,7 @@ import (
 	"github.com/baton/baton/internal/model"
 	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/policy"
 	"github.com/baton/baton/route"
 )
 
@@ -25,6 +27,9 @@ type Config struct {
 	// Encoder and Thresholds are the hub's settings today.
 	Encoder    model.Choice
 	Thresholds handoff.Thresholds
+	// Policy returns the policy in force, which may be nil, and whether it is in shadow.
+	Policy     func() (*policy.Set, bool)
+	Evaluators map[string]policy.Evaluator
 }
 
 // Replayer makes past decisions again. It changes and dispatches nothing.
@@ -143,6 +148,9 @@ func difference(was, is handoff.Decision) string {
 	if !sameOutcome(was, is) || was.Basis != is.Basis {
 		return fmt.Sprintf("it was %s, and is %s", was.Summary(), is.Summary())
 	}
+	if was.Ruling != nil && is.Ruling != nil && (was.Ruling.Summary() != is.Ruling.Summary() || !slices.Equal(was.Ruling.Findings, is.Ruling.Findings)) {
+		return fmt.Sprintf("the ruling was %s, and is %s", was.Ruling.Summary(), is.Ruling.Summary())
+	}
 	if math.Abs(was.Confidence-is.Confidence) > tolerance {
 		return fmt.Sprintf("the confidence was %.4f, and is %.4f", was.Confidence, is.Confidence)
 	}
@@ -159,7 +167,7 @@ func difference(was, is handoff.Decision) string {
 }
 
 func sameOutcome(a, b handoff.Decision) bool {
-	return a.Verdict == b.Verdict && a.Agent == b.Agent && a.Skill == b.Skill && a.Code == b.Code
+	return a.Verdict == b.Verdict && a.Agent == b.Agent && a.Skill == b.Skill && a.Code == b.Code && sameRuling(a, b)
 }
 
 func describe(c handoff.Candidate) string {

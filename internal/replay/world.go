@@ -10,6 +10,7 @@ import (
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/model"
 	"github.com/baton/baton/internal/routing"
+	"github.com/baton/baton/policy"
 	"github.com/baton/baton/route"
 )
 
@@ -22,13 +23,16 @@ type world struct {
 	// in a recorded world, which never encodes.
 	encoder encoder.Encoder
 	// overrule is the last word on a choice: what budgets and policy make of it.
-	overrule func(ctx context.Context, p past, chosen handoff.Decision) (handoff.Decision, error)
+	overrule func(ctx context.Context, agents *fleet.Snapshot, p past, chosen handoff.Decision) (handoff.Decision, error)
 }
 
-// asRecorded repeats a refusal that came after the choice. Such a refusal rests
+// asRecorded repeats a ruling or a refusal that came after the choice. It rests
 // on counters that have moved on, so it is taken from the record.
-func asRecorded(_ context.Context, p past, chosen handoff.Decision) (handoff.Decision, error) {
+func asRecorded(_ context.Context, _ *fleet.Snapshot, p past, chosen handoff.Decision) (handoff.Decision, error) {
 	was := p.Decision
+	if was.Ruling != nil && goesAhead(chosen) {
+		return decide.Enforce(chosen, *was.Ruling), nil
+	}
 	byChecks := was.Code == decide.Boundary || was.Code == decide.Undeclared || was.Code == decide.Unavailable
 	if chosen.Verdict == handoff.Routed && was.Verdict == handoff.Blocked && !byChecks {
 		return decide.Refuse(chosen, was.Code, was.Reason), nil
@@ -46,7 +50,12 @@ func (w world) decide(ctx context.Context, p past) (handoff.Decision, error) {
 		c.Target = w.named(caller, c.Handoff)
 	case handoff.Reply:
 		c.Target, c.Opening = p.holder, p.opening
-	case handoff.Resend:
+	case handoff.Result, handoff.OwnAction:
+		return w.overrule(ctx, w.agents, p, handoff.Decision{
+			Time: p.Decision.Time, Basis: c.Basis, Verdict: handoff.Allowed, Agent: p.holder.Agent, Skill: p.holder.Skill,
+			Seen: c.Seen, ApprovedBy: p.Decision.ApprovedBy,
+		})
+	case handoff.Resend, handoff.Approved:
 		c.Target = p.holder
 	case handoff.Fallback:
 		c.Ranking.Candidates = p.fallbacks
@@ -71,8 +80,11 @@ func (w world) decide(ctx context.Context, p past) (handoff.Decision, error) {
 		return w.agents.Declared(name)
 	}
 	d := decide.Choose(c)
-	d.Time = p.Decision.Time
-	return w.overrule(ctx, p, d)
+	d.Time, d.ApprovedBy = p.Decision.Time, p.Decision.ApprovedBy
+	if d.Basis == handoff.Approved && d.Verdict == handoff.Routed && c.Seen.Doubt != nil {
+		d.Confidence = c.Seen.Doubt.Confidence
+	}
+	return w.overrule(ctx, w.agents, p, d)
 }
 
 func (w world) named(caller handoff.Principal, h handoff.Handoff) handoff.Step {
@@ -104,13 +116,15 @@ type archive struct {
 	last *fleet.Snapshot
 	// revision is last's as it was asked for.
 	revision int64
+	// policy is the last revision that a ruling needed.
+	policy *policy.Set
 }
 
 func (a *archive) worldOf(ctx context.Context, p past) (world, error) {
 	seen := p.Decision.Seen
 	if !p.ranked() && a.last != nil && a.revision == seen.Fleet {
 		// Nothing was scored, so any encoder and lessons will do.
-		return world{agents: a.last, overrule: asRecorded}, nil
+		return world{agents: a.last, overrule: a.rejudge}, nil
 	}
 	id := seen.Encoder
 	if id == "" && seen.Degraded != "" && seen.Degraded != model.Degraded {
@@ -131,7 +145,7 @@ func (a *archive) worldOf(ctx context.Context, p past) (world, error) {
 		agents = taught(agents, seen.Lessons, lessons)
 	}
 	a.last, a.revision = agents, seen.Fleet
-	return world{agents: agents, thresholds: seen.Thresholds, overrule: asRecorded}, nil
+	return world{agents: agents, thresholds: seen.Thresholds, overrule: a.rejudge}, nil
 }
 
 func (a *archive) fleetAt(ctx context.Context, revision int64, encoderID string) (*fleet.Snapshot, error) {

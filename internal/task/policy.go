@@ -57,6 +57,14 @@ func (e *Engine) SetPolicy(ctx context.Context, who handoff.Principal, p *Policy
 	return nil
 }
 
+// Policy returns the policy in force, or nil, and whether it is in shadow.
+func (e *Engine) Policy() (set *policy.Set, shadow bool) {
+	if p := e.policy.Load(); p != nil {
+		return p.Set, p.Shadow
+	}
+	return nil, false
+}
+
 // policyOrBaseline is for what is judged even when no policy is loaded.
 func (e *Engine) policyOrBaseline() (*Policy, error) {
 	if p := e.policy.Load(); p != nil {

@@ -13,20 +13,12 @@ import (
 	"github.com/baton/baton/policy"
 )
 
-// Submission asks for a verdict on an action that its sender takes by itself.
-type Submission struct {
-	// Trace describes the action. The hub replaces its sender, roles, tier,
-	// originator, depth and counters with what it knows.
-	Trace policy.Trace
-	// Approval is the id of the one that this same trace was told to wait for.
-	Approval string
-	// Delegation is the token of the task that the sender is working on.
-	Delegation string
-}
+// maxTraceSkills bounds how often one submitted trace is judged.
+const maxTraceSkills = 100
 
 // Judge rules on a submitted trace. The ruling is recorded as a task that no
 // agent is given, so that it is explained, approved and erased like any other.
-func (e *Engine) Judge(ctx context.Context, who handoff.Principal, sub Submission) (handoff.Judgement, error) {
+func (e *Engine) Judge(ctx context.Context, who handoff.Principal, sub policy.Submission) (handoff.Judgement, error) {
 	m, err := messageOfTrace(sub)
 	if err != nil {
 		return handoff.Judgement{}, err
@@ -49,7 +41,7 @@ func (e *Engine) Judge(ctx context.Context, who handoff.Principal, sub Submissio
 		return handoff.Judgement{}, err
 	}
 	m.Delegation = ""
-	d := ownDecision(t)
+	d := e.ownDecision(t)
 	if d, err = e.rule(ctx, h, e.ownAction(t, sub.Trace, d), d); err != nil {
 		return handoff.Judgement{}, err
 	}
@@ -70,8 +62,11 @@ func (e *Engine) Judge(ctx context.Context, who handoff.Principal, sub Submissio
 }
 
 // messageOfTrace returns a trace as the payload of a task.
-func messageOfTrace(sub Submission) (Message, error) {
+func messageOfTrace(sub policy.Submission) (Message, error) {
 	t := sub.Trace
+	if len(t.Skills) > maxTraceSkills {
+		return Message{}, handoff.Errorf(handoff.TooLarge, "the trace lists %d skills, and the limit is %d: name the one that it is for", len(t.Skills), maxTraceSkills)
+	}
 	t.ID, t.Sender, t.Roles, t.Tier, t.Originator, t.Depth, t.Counters = "", "", nil, "", "", 0, nil
 	raw, err := json.Marshal(t)
 	if err != nil {
@@ -82,19 +77,19 @@ func messageOfTrace(sub Submission) (Message, error) {
 	}}, nil
 }
 
-func ownDecision(t store.Task) handoff.Decision {
+func (e *Engine) ownDecision(t store.Task) handoff.Decision {
 	return handoff.Decision{
 		Time: time.Now().UTC(), Basis: handoff.OwnAction, Verdict: handoff.Allowed,
-		Seen: handoff.Seen{Chain: t.Chain, Roles: t.Roles, Tier: t.Tier},
+		Seen: handoff.Seen{Fleet: e.cfg.Fleet.Now().Revision, Chain: t.Chain, Roles: t.Roles, Tier: t.Tier},
 	}
 }
 
 func (e *Engine) ownAction(t store.Task, trace policy.Trace, d handoff.Decision) decide.Action {
-	declared, _ := e.cfg.Fleet.Now().Declared(trace.Receiver)
-	if a := e.cfg.Fleet.Now().Agent(trace.Receiver); a != nil && !a.OpenTo(handoff.Principal{Name: t.Caller}) {
-		declared = decide.Agent{}
+	s := decide.Sending{Caller: t.Caller, Originator: t.Originator}
+	if a := e.cfg.Fleet.Now().Agent(trace.Receiver); a != nil && a.OpenTo(handoff.Principal{Name: t.Caller}) {
+		s.Card = a.Card
 	}
-	return decide.Sending{Caller: t.Caller, Originator: t.Originator, Card: declared.Card}.OwnAction(trace, d)
+	return s.OwnAction(trace, d)
 }
 
 // adjudge records the decision on a trace, which is h's parts.
@@ -122,7 +117,7 @@ func (s *step) grant(who handoff.Principal) {
 }
 
 // redeem judges a trace again, and uses up its approval if that has been given.
-func (e *Engine) redeem(ctx context.Context, h *hearing, who handoff.Principal, sub Submission, sent handoff.Handoff) (j handoff.Judgement, err error) {
+func (e *Engine) redeem(ctx context.Context, h *hearing, who handoff.Principal, sub policy.Submission, sent handoff.Handoff) (j handoff.Judgement, err error) {
 	own := handoff.Principal{Name: who.Name}
 	a, err := e.cfg.Store.Approval(ctx, own, sub.Approval)
 	if err != nil {
@@ -148,7 +143,7 @@ func (e *Engine) redeem(ctx context.Context, h *hearing, who handoff.Principal, 
 		}
 		s.task.Roles, s.task.Tier = who.Roles, who.Tier
 		s.policy, h.approval, h.peek, h.counted = h.policy, held, true, held.Created
-		d := ownDecision(s.task)
+		d := e.ownDecision(s.task)
 		d.Approval, d.ApprovedBy = held.ID, held.By
 		d, err := e.rule(ctx, h, e.ownAction(s.task, sub.Trace, d), d)
 		if err != nil {

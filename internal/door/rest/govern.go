@@ -6,7 +6,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/store"
-	"github.com/baton/baton/internal/task"
+	"github.com/baton/baton/policy"
 )
 
 // Note is what an approver or a reviewer has to say.
@@ -88,7 +88,7 @@ func (d *door) governRoutes() {
 		})
 	handle(d, "POST /traces", "judge", "Get a verdict on an action of your own",
 		func(ctx context.Context, who handoff.Principal, in *submitting) (handoff.Judgement, error) {
-			s := task.Submission{Approval: in.Approval, Delegation: in.Delegation}
+			s := policy.Submission{Approval: in.Approval, Delegation: in.Delegation}
 			if err := json.Unmarshal(in.Body, &s.Trace); err != nil {
 				return handoff.Judgement{}, handoff.Errorf(handoff.Invalid, "the trace is refused: %v", err)
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/model"
 	"github.com/baton/baton/internal/replay"
+	"github.com/baton/baton/policy"
 )
 
 // Replayed is a task's decisions, made again.
@@ -26,6 +27,7 @@ type Proposed struct {
 	Agents  []fleet.Spec        `json:"agents,omitzero" doc:"In place of those that config lists"`
 	Encoder *ProposedEncoder    `json:"encoder,omitempty"`
 	Routing *handoff.Thresholds `json:"routing,omitempty"`
+	Policy  []policy.Source     `json:"policy,omitempty" doc:"In place of the policy in force"`
 }
 
 // ProposedEncoder is the `encoder` section of a config.
@@ -40,7 +42,7 @@ func (p *Proposed) change() *replay.Change {
 	if p == nil {
 		return nil
 	}
-	c := &replay.Change{Agents: p.Agents, Thresholds: p.Routing}
+	c := &replay.Change{Agents: p.Agents, Thresholds: p.Routing, Policy: p.Policy}
 	if e := p.Encoder; e != nil {
 		c.Encoder = &model.Choice{Model: e.Model, Endpoint: e.Endpoint, APIKeyEnv: e.APIKeyEnv, Precision: e.Precision}
 	}
