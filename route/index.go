@@ -115,7 +115,7 @@ func (ix *Index) without(names []string) *Index {
 	next.segments, next.size = nil, 0
 	for _, seg := range ix.segments {
 		if slices.ContainsFunc(names, func(name string) bool { return contains(seg.names, name) }) {
-			seg = merge(names, seg)
+			seg = seg.without(names)
 		}
 		next.push(seg)
 	}
@@ -139,27 +139,38 @@ func (ix *Index) push(seg *segment) {
 		skills += before
 	}
 	if first < len(ix.segments) {
-		seg = merge(nil, append(ix.segments[first:], seg)...)
+		seg = merge(append(ix.segments[first:], seg))
 	}
 	ix.segments = append(slices.Clip(ix.segments[:first]), seg)
 }
 
-// merge returns one segment with the skills of several, less those of the
-// agents in the sorted list dropped.
-func merge(dropped []string, segments ...*segment) *segment {
+// merge returns one segment with the skills of several.
+func merge(segments []*segment) *segment {
 	var b segmentBuilder
 	for _, seg := range segments {
-		renumbered := make([]int, len(seg.skills))
+		b.terms.Copy(seg.postings, len(b.skills))
 		for i, s := range seg.skills {
-			renumbered[i] = -1
-			if !contains(dropped, s.agent) {
-				renumbered[i] = len(b.skills)
-				b.add(s, seg.vectors.row(i))
-			}
+			b.add(s, seg.vectors.row(i))
 		}
-		b.terms.Copy(seg.postings, renumbered)
 	}
 	return b.build()
+}
+
+// without returns a segment that lacks the agents in a sorted list.
+func (seg *segment) without(names []string) *segment {
+	var b segmentBuilder
+	b.vectors.values = make([]int8, 0, len(seg.vectors.values))
+	renumbered := make([]int, len(seg.skills))
+	for i, s := range seg.skills {
+		renumbered[i] = -1
+		if !contains(names, s.agent) {
+			renumbered[i] = len(b.skills)
+			b.add(s, seg.vectors.row(i))
+		}
+	}
+	rest := b.build()
+	rest.postings = seg.postings.Renumber(renumbered)
+	return rest
 }
 
 type segmentBuilder struct {

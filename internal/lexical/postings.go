@@ -10,11 +10,12 @@ const MaxDocuments = 1 << 16
 
 // Postings is an immutable inverted index over documents numbered from zero.
 type Postings struct {
-	spans map[uint32]span
-	lists List
+	// terms numbers the terms, and the list of term n is that between bounds n
+	// and n+1.
+	terms  map[uint32]uint32
+	bounds []uint32
+	lists  List
 }
-
-type span struct{ start, end uint32 }
 
 // List is the documents that hold one term: each number above its weight, in
 // 16 bits apiece.
@@ -34,15 +35,12 @@ func (b *Builder) Add(document int, terms []Term) {
 	}
 }
 
-// Copy records the documents of p, document i under the number renumbered[i].
-// It leaves out those whose number is negative.
-func (b *Builder) Copy(p *Postings, renumbered []int) {
+// Copy records the documents of p, numbered from first.
+func (b *Builder) Copy(p *Postings, first int) {
 	b.entries = slices.Grow(b.entries, len(p.lists))
-	for id, s := range p.spans {
-		for _, posting := range p.lists[s.start:s.end] {
-			if document := renumbered[posting>>16]; document >= 0 {
-				b.entries = append(b.entries, uint64(id)<<32|uint64(document)<<16|uint64(uint16(posting)))
-			}
+	for id, n := range p.terms {
+		for _, posting := range p.list(n) {
+			b.entries = append(b.entries, uint64(id)<<32|uint64(posting)+uint64(first)<<16)
 		}
 	}
 }
@@ -50,16 +48,30 @@ func (b *Builder) Copy(p *Postings, renumbered []int) {
 // Build returns the index of what was recorded.
 func (b *Builder) Build() *Postings {
 	entries := sortByTerm(b.entries)
-	p := &Postings{spans: map[uint32]span{}, lists: make(List, len(entries))}
-	start := 0
+	p := &Postings{terms: map[uint32]uint32{}, bounds: []uint32{0}, lists: make(List, len(entries))}
 	for i, e := range entries {
 		p.lists[i] = uint32(e)
 		if i+1 == len(entries) || entries[i+1]>>32 != e>>32 {
-			p.spans[uint32(e>>32)] = span{uint32(start), uint32(i + 1)}
-			start = i + 1
+			p.terms[uint32(e>>32)] = uint32(len(p.bounds) - 1)
+			p.bounds = append(p.bounds, uint32(i+1))
 		}
 	}
 	return p
+}
+
+// Renumber returns postings in which document i has the number renumbered[i].
+// It leaves out those whose number is negative.
+func (p *Postings) Renumber(renumbered []int) *Postings {
+	bounds, lists := make([]uint32, len(p.bounds)), make(List, 0, len(p.lists))
+	for n := range uint32(len(bounds) - 1) {
+		for _, posting := range p.list(n) {
+			if document := renumbered[posting>>16]; document >= 0 {
+				lists = append(lists, uint32(document)<<16|posting&math.MaxUint16)
+			}
+		}
+		bounds[n+1] = uint32(len(lists))
+	}
+	return &Postings{p.terms, bounds, lists}
 }
 
 // sortByTerm is a radix sort on the upper half of each entry. It is several
@@ -88,9 +100,14 @@ func sortByTerm(entries []uint64) []uint64 {
 
 // Lookup returns the documents that hold a term.
 func (p *Postings) Lookup(id uint32) List {
-	s := p.spans[id]
-	return p.lists[s.start:s.end]
+	n, ok := p.terms[id]
+	if !ok {
+		return nil
+	}
+	return p.list(n)
 }
+
+func (p *Postings) list(n uint32) List { return p.lists[p.bounds[n]:p.bounds[n+1]] }
 
 // Match adds to each of all the documents' scores its match with terms, which
 // it weights by their rarity among them.
