@@ -35,11 +35,12 @@ func (s *scan) cardFeatures(h hit) handoff.Features {
 	}
 }
 
-// keyword is a word of the task that is worth quoting.
+// keyword is a word of the task that is not common.
 type keyword struct {
-	text   string
-	stem   uint32
-	weight float32
+	text     string
+	stem     uint32
+	weight   float32
+	quotable bool
 }
 
 // taskKeywords returns the task's words, the most telling first.
@@ -57,7 +58,7 @@ func (s *scan) taskKeywords() []keyword {
 		i, found := slices.BinarySearchFunc(s.task.terms, stem, func(t lexical.Term, id uint32) int { return cmp.Compare(t.ID, id) })
 		if found && !seen[i] {
 			seen[i] = true
-			s.keywords = append(s.keywords, keyword{w.Text, stem, s.task.terms[i].Weight * s.rarity[i]})
+			s.keywords = append(s.keywords, keyword{w.Text, stem, s.task.terms[i].Weight * s.rarity[i], w.Quotable()})
 		}
 	}
 	slices.SortStableFunc(s.keywords, func(a, b keyword) int { return cmp.Compare(b.weight, a.weight) })
@@ -67,7 +68,7 @@ func (s *scan) taskKeywords() []keyword {
 func (s *scan) sharedWords(sk *skill) []string {
 	var words []string
 	for _, k := range s.taskKeywords() {
-		if contains(sk.stems, k.stem) {
+		if k.quotable && contains(sk.stems, k.stem) {
 			if words = append(words, strings.ToLower(k.text)); len(words) == maxSharedWords {
 				break
 			}

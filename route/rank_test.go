@@ -156,3 +156,11 @@ func TestEncoderWithNarrowCosinesStillAbstains(t *testing.T) {
 		t.Errorf("out of scope: %+v", r)
 	}
 }
+
+func TestOnlyRealWordsAreQuoted(t *testing.T) {
+	const text = "Do not use x, just the root of 2 as mp3"
+	r := wordsOnly.index(t, agent("math", text)).Rank(route.Query{Text: text})
+	if got := r.Candidates[0].Words; !slices.Equal(got, []string{"root", "mp3"}) {
+		t.Errorf("quoted %q", got)
+	}
+}
