@@ -18,6 +18,8 @@ type constants struct {
 	// temperature is the lead in score that makes a skill e times as likely as
 	// another. With the best score s, it is e^(warming × s) times as large.
 	temperature, warming float64
+	// kinship is that of two skills as likely as not to be for one job.
+	kinship float64
 	// uncalibrated constants were not measured on the encoder. Its vectors are
 	// centred first, which gives any encoder's cosines about the same range.
 	uncalibrated bool
@@ -25,10 +27,10 @@ type constants struct {
 
 var (
 	lexicalConstants = constants{midpoint: 0.02, perExamples: 0.02, spread: 0.02, temperature: 0.025, warming: 1.8}
-	unknownConstants = constants{meaning: 0.75, midpoint: 0.18, perExamples: 0.16, spread: 0.05, temperature: 0.03, warming: 0.4, uncalibrated: true}
+	unknownConstants = constants{meaning: 0.75, midpoint: 0.18, perExamples: 0.16, spread: 0.05, temperature: 0.03, warming: 0.4, kinship: 0.48, uncalibrated: true}
 	modelConstants   = map[string]constants{
-		"sentence-transformers/all-MiniLM-L6-v2":                      {meaning: 0.75, midpoint: 0.10, perExamples: 0.115, spread: 0.048, temperature: 0.038, warming: 0.25},
-		"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": {meaning: 0.75, midpoint: 0.10, perExamples: 0.17, spread: 0.055, temperature: 0.047},
+		"sentence-transformers/all-MiniLM-L6-v2":                      {meaning: 0.75, midpoint: 0.10, perExamples: 0.115, spread: 0.048, temperature: 0.038, warming: 0.25, kinship: 0.38},
+		"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": {meaning: 0.75, midpoint: 0.10, perExamples: 0.17, spread: 0.055, temperature: 0.047, kinship: 0.43},
 	}
 )
 
@@ -42,6 +44,20 @@ const (
 	// rivalCosine is how close in meaning two differently worded skills must be
 	// to count as the same.
 	rivalCosine = 0.85
+	// kinshipPerExamples is the most that one skill's examples add to its cosine
+	// with another, and kinshipPerOverlap the most that shared words add.
+	kinshipPerExamples, kinshipPerOverlap = 0.07, 0.6
+	// Over kinshipSpread, the odds that two skills are for one job grow e-fold.
+	kinshipSpread = 0.06
+	// similarWording is the overlap from which two skills differ by design.
+	similarWording = 0.3
+	// Skills are alike for a task only if both have strongFit, and neither leads
+	// by more than alikeLead temperatures.
+	strongFit, alikeLead = 0.8, 2
+	// A skill that stands in for the best has at least standInScore of its score.
+	// Level with it, it may lack standInSlack of the encoder's kinship. It needs
+	// standInSlope more for each part of the best's meaning that it lacks.
+	standInScore, standInSlack, standInSlope = 0.4, 0.13, 0.35
 	// payloadWeight is what the material of a task counts for beside its
 	// instruction.
 	payloadWeight = 0.4
@@ -97,5 +113,8 @@ func (c constants) fit(score, examples float64) float64 {
 	if score <= 0 {
 		return 0
 	}
-	return regress.Sigmoid((score - c.midpoint - c.perExamples*examples/(examples+1)) / c.spread)
+	return regress.Sigmoid((score - c.midpoint - c.perExamples*saturation(examples)) / c.spread)
 }
+
+// saturation grows from 0 towards 1 with the number of a skill's examples.
+func saturation(examples float64) float64 { return examples / (examples + 1) }

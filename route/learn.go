@@ -190,7 +190,7 @@ func (c *course) crossValidate(ctx context.Context, base Lessons, final *Lessons
 func (ix *Index) bestLabelled(task *reading) (pool, bool) {
 	s := ix.scan(task, nil)
 	defer s.release()
-	pools, _ := s.pools(s.shortlist(contenders))
+	pools := s.pools(s.shortlist(contenders))
 	_, ok := s.labelled(pools[0].leader)
 	return pools[0], ok
 }

@@ -87,48 +87,55 @@ func (ix *Index) rank(task *reading, q Query) handoff.Ranking {
 		limit = defaultLimit
 	}
 	hits := s.shortlist(max(limit, contenders))
-	pools, poolOf := s.pools(hits)
+	pools := s.pools(hits)
+	best := pools[0]
+	front, rest := s.front(pools)
+	seats := seatsOf(hits, pools, front)
 	if q.Standing != nil {
-		for _, p := range pools {
-			if p.members[0] < limit || p.fit >= 0.5 {
-				s.breakTie(hits, p, q.Standing)
+		s.breakTie(seats, front, q.Standing)
+		for _, p := range pools[1:] {
+			if !contains(front.members, p.members[0]) && (p.members[0] < limit || p.fit >= 0.5) {
+				s.breakTie(seats, p, q.Standing)
 			}
 		}
 	}
-	r.Candidates = s.candidates(hits, pools, poolOf, limit, q.Thresholds.MinScore)
 
-	best := pools[0]
-	r.Confidence = r.Candidates[0].Confidence
-	r.AgentConfidence = min(1, best.fit*agentShareOf(hits, pools))
+	r.Confidence = seats[0].confidence
+	r.AgentConfidence = min(1, best.fit*(front.share+shareOf(hits, rest, seats[0].agent, best.leader.agent)))
 	r.Margin = float64(best.leader.score)
-	if len(pools) > 1 {
-		r.Margin -= float64(pools[1].leader.score)
+	if len(rest) > 0 {
+		r.Margin -= float64(rest[0].leader.score)
 	}
 	r.Margin = max(0, r.Margin)
 	tooLow := q.Thresholds.MinScore != 0 && float64(best.leader.score) < q.Thresholds.MinScore
-	r.Abstain = tooLow || r.AgentConfidence < r.Threshold || r.Confidence < r.SkillThreshold
+	r.Abstain = tooLow || r.AgentConfidence < r.Threshold || best.fit*best.share < r.SkillThreshold
+	floor := max(float32(s.constants.midpoint), standInScore*best.leader.score)
+	r.Candidates = s.candidates(seats, limit, floor, func(h hit, inFront bool) bool {
+		if s.fit(h) < 0.5 || q.Thresholds.MinScore != 0 && float64(h.score) < q.Thresholds.MinScore {
+			return false
+		}
+		return inFront || r.Abstain || s.standsIn(best.leader, h)
+	})
 	// A task that is routed can always go to its first candidate.
 	r.Candidates[0].Fits = r.Candidates[0].Fits || !r.Abstain
 
 	if tooLow || best.fit < 0.5 {
 		r.Flags = append(r.Flags, handoff.OOD)
-	} else if s.ambiguous(pools) {
+	} else if s.ambiguous(best.leader, rest) {
 		r.Flags = append(r.Flags, handoff.VectorAmbiguity)
 	}
-	if len(pools) > 1 && r.Margin < cmp.Or(q.Thresholds.LowMargin, s.constants.temperature) {
+	if len(rest) > 0 && r.Margin < cmp.Or(q.Thresholds.LowMargin, s.constants.temperature) {
 		r.Flags = append(r.Flags, handoff.LowMargin)
 	}
 	return r
 }
 
-// agentShareOf adds up the pools in which the chosen agent has a skill: doubt
+// shareOf adds up the pools in which one of the agents has a skill: doubt
 // between two skills of one agent is no doubt about the agent.
-func agentShareOf(hits []hit, pools []pool) float64 {
+func shareOf(hits []hit, pools []pool, agents ...string) float64 {
 	var share float64
-	for _, p := range pools[:min(len(pools), contenders)] {
-		if slices.ContainsFunc(p.members, func(i int) bool {
-			return hits[i].agent == hits[0].agent || hits[i].agent == pools[0].leader.agent
-		}) {
+	for _, p := range pools {
+		if slices.ContainsFunc(p.members, func(i int) bool { return slices.Contains(agents, hits[i].agent) }) {
 			share += p.share
 		}
 	}
@@ -137,14 +144,14 @@ func agentShareOf(hits []hit, pools []pool) float64 {
 
 // ambiguous reports whether two more skills are about as close to the task as
 // the best.
-func (s *scan) ambiguous(pools []pool) bool {
+func (s *scan) ambiguous(best hit, rest []pool) bool {
 	closeness := s.meaning
 	if !s.task.hasVector() {
 		closeness = s.words
 	}
 	near := 0
-	for _, p := range pools[1:min(len(pools), contenders)] {
-		if float64(closeness[pools[0].leader.number]-closeness[p.leader.number]) < s.constants.temperature {
+	for _, p := range rest {
+		if float64(closeness[best.number]-closeness[p.leader.number]) < s.constants.temperature {
 			near++
 		}
 	}
@@ -152,32 +159,31 @@ func (s *scan) ambiguous(pools []pool) bool {
 }
 
 // candidates lists the best limit skills, then the best that fits of each
-// further agent.
-func (s *scan) candidates(hits []hit, pools []pool, poolOf []int, limit int, minScore float64) []handoff.Candidate {
-	fits := func(h hit) bool { return s.fit(h) >= 0.5 && (minScore == 0 || float64(h.score) >= minScore) }
-	list := make([]handoff.Candidate, 0, min(limit, len(hits)))
+// further agent. Beyond the shortlist, no skill with a score under floor fits.
+func (s *scan) candidates(seats []seat, limit int, floor float32, fits func(h hit, inFront bool) bool) []handoff.Candidate {
+	list := make([]handoff.Candidate, 0, min(limit, len(seats)))
 	listed := map[string]bool{}
-	for i, h := range hits {
-		if i >= limit && (len(list)-limit == maxFallbacks || listed[h.agent] || !fits(h)) {
+	for i, h := range seats {
+		inFront := h.first == 0
+		if i >= limit && (len(list)-limit == maxFallbacks || listed[h.agent] || !fits(h.hit, inFront)) {
 			continue
 		}
-		p := pools[poolOf[i]]
-		c := s.candidate(h, fits(h))
-		c.Confidence = p.fit * p.share
-		if first := hits[p.members[0]]; first.agent != h.agent {
+		c := s.candidate(h.hit, fits(h.hit, inFront))
+		c.Confidence = h.confidence
+		if first := seats[h.first]; first.agent != h.agent {
 			c.RivalOf = first.agent
 		}
 		list, listed[h.agent] = append(list, c), true
 	}
 	// One agent's many skills can fill the shortlist and hide others that fit.
-	if room := maxFallbacks - (len(list) - limit); len(hits) < s.visible && room > 0 && float64(hits[len(hits)-1].score) >= s.constants.midpoint {
+	if room := maxFallbacks - (len(list) - limit); len(seats) < s.visible && room > 0 && seats[len(seats)-1].score >= floor {
 		further := func(h hit) (uint64, bool) {
-			if listed[h.agent] || !fits(h) {
+			if listed[h.agent] || !fits(h, false) {
 				return 0, false
 			}
 			return hashOf(h.agent), true
 		}
-		for _, h := range s.leaders(room, float32(s.constants.midpoint), further) {
+		for _, h := range s.leaders(room, floor, further) {
 			list = append(list, s.candidate(h, true))
 		}
 	}

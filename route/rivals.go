@@ -45,7 +45,7 @@ func hashWords(words []lexical.Word) uint64 {
 	return hashOf(stems...)
 }
 
-// rivals reports whether h offers the same skill as the better-placed leader.
+// rivals reports whether h is a copy of the skill of the better-placed leader.
 func (s *scan) rivals(leader, h hit) bool {
 	if leader.agent == h.agent {
 		return false
@@ -59,15 +59,7 @@ func (s *scan) rivals(leader, h hit) bool {
 	if leader.description != 0 && leader.description == h.description {
 		return near && (leader.eponymous || h.eponymous)
 	}
-	if !near || !s.task.hasVector() || leader.vector().dot(h.vector()) < rivalCosine {
-		return false
-	}
-	// Skills that differ in a word or two are close in meaning, yet that word is
-	// the point: French or German, staging or production. Two authors who
-	// describe one job differ in more.
-	shared := countShared(leader.topic, h.topic)
-	own, other := len(leader.topic)-shared, len(h.topic)-shared
-	return min(own, other) >= 2 && own+other >= 5 && own+other >= shared
+	return near && s.task.hasVector() && leader.vector().dot(h.vector()) >= rivalCosine && !variants(leader, h)
 }
 
 // countShared returns how many values two sorted sets have in common.
@@ -91,16 +83,15 @@ type pool struct {
 	fit, share float64
 }
 
-// pools groups a shortlist, best first, and returns the pool of each hit.
-func (s *scan) pools(hits []hit) (pools []pool, poolOf []int) {
-	pools, poolOf = make([]pool, 0, min(len(hits), contenders)), make([]int, len(hits))
+// pools groups a shortlist, best first.
+func (s *scan) pools(hits []hit) []pool {
+	pools := make([]pool, 0, min(len(hits), contenders))
 	for i, h := range hits {
 		p := slices.IndexFunc(pools[:min(len(pools), contenders)], func(p pool) bool { return s.rivals(p.leader, h) })
 		if p < 0 {
 			p, pools = len(pools), append(pools, pool{leader: h})
 		}
 		pools[p].members, pools[p].fit = append(pools[p].members, i), max(pools[p].fit, s.fit(h))
-		poolOf[i] = p
 	}
 	// Only the contenders count in the total, so that asking for more candidates
 	// changes no confidence.
@@ -116,26 +107,47 @@ func (s *scan) pools(hits []hit) (pools []pool, poolOf []int) {
 		pools[p].share /= total
 	}
 	s.recalibrate(pools)
-	return pools, poolOf
+	return pools
+}
+
+// seat is a skill in its place in the ranking.
+type seat struct {
+	hit
+	confidence float64
+	// first is the position of the best-placed of its rivals, itself included.
+	first int
+}
+
+func seatsOf(hits []hit, pools []pool, front pool) []seat {
+	seats := make([]seat, len(hits))
+	for _, p := range pools {
+		for _, i := range p.members {
+			seats[i] = seat{hits[i], p.fit * p.share, p.members[0]}
+		}
+	}
+	for _, i := range front.members {
+		seats[i].first = 0
+	}
+	return seats
 }
 
 // breakTie reorders by standing those of a pool's members that the task does
 // not tell apart. They trade places with each other, and nothing else moves.
-func (s *scan) breakTie(hits []hit, p pool, standing func(agent string) handoff.Standing) {
+func (s *scan) breakTie(seats []seat, p pool, standing func(agent string) handoff.Standing) {
 	tied := 1
-	for tied < len(p.members) && float64(p.leader.score-hits[p.members[tied]].score) <= s.constants.temperature/2 {
+	for tied < len(p.members) && float64(p.leader.score-seats[p.members[tied]].score) <= s.constants.temperature/2 {
 		tied++
 	}
 	if tied == 1 {
 		return
 	}
 	type entrant struct {
-		hit
+		seat
 		handoff.Standing
 	}
 	entrants := make([]entrant, tied)
 	for i, member := range p.members[:tied] {
-		entrants[i] = entrant{hits[member], standing(hits[member].agent)}
+		entrants[i] = entrant{seats[member], standing(seats[member].agent)}
 	}
 	slices.SortStableFunc(entrants, func(a, b entrant) int {
 		switch {
@@ -147,6 +159,6 @@ func (s *scan) breakTie(hits []hit, p pool, standing func(agent string) handoff.
 		return -1
 	})
 	for i, e := range entrants {
-		hits[p.members[i]] = e.hit
+		seats[p.members[i]] = e.seat
 	}
 }

@@ -76,3 +76,23 @@ func TestSkillsThatDifferInOneWordAreNotRivals(t *testing.T) {
 		}
 	})
 }
+
+func TestRunnerUpMustMatchWhatTheBestMatches(t *testing.T) {
+	const task = "refund the invoice for my hotel"
+	for description, want := range map[string]bool{
+		"Sends a refund when an invoice was paid twice by mistake": true,
+		"Books a hotel": false,
+	} {
+		r := wordsOnly.index(t, agent("a", "Refund an invoice"), agent("b", description)).Rank(route.Query{Text: task})
+		if c := r.Candidates[1]; chosen(r) != "a" || c.Fit < 0.5 || c.Fits != want {
+			t.Errorf("%q: %+v", description, r)
+		}
+	}
+}
+
+func TestTheReverseOfASkillDoesNotStandInForIt(t *testing.T) {
+	ix := wordsOnly.index(t, renamed(agent("convert", "CSV to JSON"), "a"), renamed(agent("convert", "JSON to CSV"), "b"))
+	if r := ix.Rank(route.Query{Text: "CSV to JSON"}); chosen(r) != "a" || r.Candidates[1].Fits {
+		t.Errorf("got %+v", r)
+	}
+}
