@@ -5,7 +5,8 @@ from __future__ import annotations
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -22,6 +23,15 @@ PATIENCE = 60.0
 # Longer than a pause and a connection that times out.
 _LASTING = 15.0
 
+#: The hub and the delegation token of the task that the calling code is working on.
+PARENT: ContextVar[tuple[str, str]] = ContextVar("baton_parent", default=("", ""))
+
+
+def parent_token(url: str) -> str:
+    """Return the running task's delegation token, if the hub at url gave it."""
+    hub, token = PARENT.get()
+    return token if hub == url else ""
+
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
@@ -34,11 +44,12 @@ class Call(Generic[T]):
     timeout: float | None = 30.0
     #: Whether making the request twice does no more than making it once.
     repeatable: bool = True
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
 
     def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         timeout = httpx.Timeout(self.timeout, connect=10)
         return http.build_request(
-            self.method, self.path, params=self.query, json=self.body, timeout=timeout
+            self.method, self.path, params=self.query, json=self.body, headers=self.headers, timeout=timeout
         )
 
 
@@ -114,11 +125,13 @@ def handoff_of(work: Handoff | str, **overrides: str | None) -> Json:
     return handoff.to_json() | {name: value for name, value in overrides.items() if value}
 
 
-def send(handoff: Json, *, wait: bool, reply_to: Task | str | None = None) -> Call[Task]:
+def send(handoff: Json, *, wait: bool, token: str = "", reply_to: Task | str | None = None) -> Call[Task]:
     # The id makes the request repeatable: the hub starts one task for it.
     body = {"id": uuid.uuid4().hex, **handoff}
+    if token and reply_to is None:
+        body["delegation"] = token
     path = "/tasks" if reply_to is None else _task_path(reply_to, "/reply")
-    return Call("POST", path, Task.from_json, {"wait": wait}, body, None if wait else 30)
+    return Call("POST", path, Task.from_json, {"detach": not wait}, body, None if wait else 30)
 
 
 def route(handoff: Json) -> Call[Decision]:
@@ -147,5 +160,14 @@ def search(query: str, limit: int) -> Call[list[Match]]:
     return Call("GET", "/search", parse, {"q": query, "limit": limit})
 
 
-def verdict(trace: Json) -> Call[Verdict]:
-    return Call("POST", "/verdicts", lambda raw: read(Verdict, raw), body=trace, repeatable=False)
+def verdict(
+    action: str, parameters: Mapping[str, Any] | None, approval: str, trace: Json, token: str
+) -> Call[Verdict]:
+    def parse(raw: Json) -> Verdict:
+        return read(Verdict, raw, approval=(raw.get("approval") or {}).get("id"))
+
+    body = {**trace, "action": {"name": action, "parameters": dict(parameters or {})}}
+    query = {"approval": approval} if approval else {}
+    headers = {"Baton-Delegation": token} if token else {}
+    # Judging counts against rate rules, and uses up an approval.
+    return Call("POST", "/traces", parse, query, body, repeatable=False, headers=headers)

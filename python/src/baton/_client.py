@@ -36,7 +36,7 @@ class Client:
     """Sends tasks to a hub. It may be shared between threads.
 
     `url` and `token` default to BATON_URL and BATON_TOKEN, and then to the hub that was last
-    started on this machine.
+    started on this machine. What it sends from inside a skill or its tools is linked to that task.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
@@ -57,7 +57,7 @@ class Client:
         A refusal or failure is no exception: look at `state`, or call `answer()`.
         """
         handoff = _calls.handoff_of(task, agent=agent, skill=skill, session=session)
-        return self._make(_calls.send(handoff, wait=wait))
+        return self._make(_calls.send(handoff, wait=wait, token=_calls.parent_token(self._hub.url)))
 
     def reply(self, task: Task | str, answer: Handoff | str, *, wait: bool = True) -> Task:
         """Answer a task that waits for input."""
@@ -83,9 +83,13 @@ class Client:
         """Return the agents that could do something, best first."""
         return self._make(_calls.search(query, limit))
 
-    def verdict(self, trace: Mapping[str, Any]) -> Verdict:
-        """Have the policy judge an action before it is taken."""
-        return self._make(_calls.verdict(dict(trace)))
+    def verdict(self, action: str, parameters: Mapping[str, Any] | None = None, *, approval: str = "", **trace: Any) -> Verdict:
+        """Have the policy judge an action of your own, before you take it.
+
+        Further keywords are fields of the trace. After an escalation, ask again with `approval`.
+        """
+        token = _calls.parent_token(self._hub.url)
+        return self._make(_calls.verdict(action, parameters, approval, trace, token))
 
     def close(self) -> None:
         self._http.close()
@@ -126,7 +130,7 @@ class AsyncClient:
         A refusal or failure is no exception: look at `state`, or call `answer()`.
         """
         handoff = _calls.handoff_of(task, agent=agent, skill=skill, session=session)
-        return await self._make(_calls.send(handoff, wait=wait))
+        return await self._make(_calls.send(handoff, wait=wait, token=_calls.parent_token(self._hub.url)))
 
     async def reply(self, task: Task | str, answer: Handoff | str, *, wait: bool = True) -> Task:
         """Answer a task that waits for input."""
@@ -152,9 +156,13 @@ class AsyncClient:
         """Return the agents that could do something, best first."""
         return await self._make(_calls.search(query, limit))
 
-    async def verdict(self, trace: Mapping[str, Any]) -> Verdict:
-        """Have the policy judge an action before it is taken."""
-        return await self._make(_calls.verdict(dict(trace)))
+    async def verdict(self, action: str, parameters: Mapping[str, Any] | None = None, *, approval: str = "", **trace: Any) -> Verdict:
+        """Have the policy judge an action of your own, before you take it.
+
+        Further keywords are fields of the trace. After an escalation, ask again with `approval`.
+        """
+        token = _calls.parent_token(self._hub.url)
+        return await self._make(_calls.verdict(action, parameters, approval, trace, token))
 
     async def close(self) -> None:
         await self._http.aclose()

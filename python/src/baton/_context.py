@@ -138,7 +138,8 @@ class Context:
         """Hand work to a named agent, or to the one that the hub picks, as a child of this task.
 
         Returns the child once it has completed or asks a question, which `reply_to` answers.
-        Raises `TaskError` if it is refused, fails or is canceled.
+        It waits for an approval that the policy requires, and raises `TaskError` if the child is
+        refused, fails or is canceled.
         """
         handoff = _calls.handoff_of(task, agent=agent, skill=skill, session=session)
         return await self._network.delegate(handoff, reply_to)

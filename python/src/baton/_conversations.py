@@ -65,7 +65,7 @@ class Conversation:
 
 
 class Conversations:
-    """Forgets a conversation that has been idle for too long, or longest when there are too many."""
+    """Forgets the conversations that have been idle too long, and the oldest of too many."""
 
     def __init__(self, limit: int, timeout: float) -> None:
         self.limit, self.timeout = limit, timeout

@@ -76,6 +76,10 @@ class Link:
         threading.Thread(target=self._main, name=f"baton {self._name}", daemon=True).start()
 
     @property
+    def url(self) -> str:
+        return self._hub.url
+
+    @property
     def connected(self) -> bool:
         return self._socket is not None
 
@@ -94,12 +98,19 @@ class Link:
             known.frames.append(_wire.frame(method, params | whose, id))
         self._soon(self._wake.set)
 
-    def request(self, call: Call[T]) -> Future[T]:
-        """Make a REST call with the agent's key. It outlives a lost socket."""
+    def request(self, call: Call[T], until: Callable[[T], bool] = lambda _: True) -> Future[T]:
+        """Make a REST call with the agent's key, and repeat it until its result will do."""
         if self.ended.done():
             raise HubError("unreachable", f"the agent {self._name} has stopped")
-        making = make(self._http, self._hub.url, call, expected=True)
-        return asyncio.run_coroutine_threadsafe(making, self._loop)
+
+        async def making() -> T:
+            pauses = backoff(0.2, 5)
+            while True:
+                if until(result := await make(self._http, self._hub.url, call, expected=True)):
+                    return result
+                await asyncio.sleep(next(pauses))
+
+        return asyncio.run_coroutine_threadsafe(making(), self._loop)
 
     def leave(self) -> None:
         """Ask for no new tasks."""

@@ -52,9 +52,8 @@ class Network:
     def _send(self, handoff: Json, reply_to: Task | str | None) -> concurrent.futures.Future[Task]:
         if self.link is None:
             raise HubError("unreachable", "an agent can delegate only while it runs")
-        if self.token and reply_to is None:
-            handoff = {**handoff, "delegation": self.token}
-        return self.link.request(_calls.send(handoff, wait=True, reply_to=reply_to))
+        call = _calls.send(handoff, wait=True, token=self.token, reply_to=reply_to)
+        return self.link.request(call, until=lambda task: task.state != "awaiting-approval")
 
 
 def _nothing_found(error: Exception) -> list[Match]:

@@ -11,6 +11,7 @@ from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 
 from . import _wire
+from ._calls import PARENT
 from ._context import CURRENT, FORGOTTEN, Context
 from ._conversations import Conversations
 from ._errors import Failure, TaskError
@@ -67,6 +68,7 @@ class Runner:
 
     async def _work(self, context: Context) -> None:
         CURRENT.set(context)
+        PARENT.set((context._link.url, context._network.token))
         try:
             answer = await self._answer(context)
             await self._complete(context, "completed", answer)

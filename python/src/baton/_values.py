@@ -107,8 +107,8 @@ class Task:
     """A handoff that the hub has accepted, and what has come of it."""
 
     id: str
-    #: submitted, working, input-required, auth-required, uncertain, completed, failed, canceled
-    #: or rejected.
+    #: submitted, working, input-required, auth-required, awaiting-approval, uncertain,
+    #: completed, failed, canceled or rejected.
     state: str
     #: The answer: or the question, in a task that waits, or the reason, in one that went wrong.
     text: str = ""
@@ -192,6 +192,15 @@ class Verdict:
 
     #: ok, nudge, escalate, block or halt.
     intervention: str
+    #: Whether the action may go ahead now.
+    proceed: bool = False
+    #: The rules that fired, each with `rule`, `intervention` and `reason`.
+    findings: Sequence[Json] = ()
+    advice: Sequence[str] = ()
+    #: The id of the approval that the action waits for, or has just used.
+    approval: str = ""
+    #: The id under which the verdict is recorded.
+    task: str = ""
     raw: Json = field(default_factory=dict, repr=False, compare=False)
 
 
