@@ -81,10 +81,25 @@ func (e *Engine) land(l *live, f *flight) {
 
 // fly returns nil once the agent's own last word is recorded.
 func (e *Engine) fly(l *live, f *flight) error {
+	total, err := startDeadline(l, f)
+	if err != nil {
+		return err
+	}
+	defer total.Stop()
+	// Preparing takes a large frame, which must not stay on the stack of a long task.
+	call, err := e.prepare(l, f)
+	if err != nil {
+		return err
+	}
+	return e.watch(l, f, call)
+}
+
+// startDeadline returns the timer that aborts the attempt when its time is up.
+func startDeadline(l *live, f *flight) (*time.Timer, error) {
 	v, _ := l.look()
 	a := v.attempt()
 	if err := unflyable(f, a); err != nil {
-		return err
+		return nil, err
 	}
 	limits := f.agent.Timeouts()
 	deadline := a.Started.Add(time.Duration(limits.Total))
@@ -92,22 +107,23 @@ func (e *Engine) fly(l *live, f *flight) error {
 		// The agent may have finished while no hub was listening.
 		deadline = time.Now().Add(min(recoveryGrace, time.Duration(limits.Total)))
 	}
-	total := time.AfterFunc(time.Until(deadline), func() { f.abort(overdue{"total", limits.Total}) })
-	defer total.Stop()
+	return time.AfterFunc(time.Until(deadline), func() { f.abort(overdue{"total", limits.Total}) }), nil
+}
 
+// prepare waits for the agent's turn, and returns the call that makes the attempt.
+func (e *Engine) prepare(l *live, f *flight) (func(dispatch.Emit) error, error) {
+	v, _ := l.look()
 	req, err := e.request(f.ctx, v, f)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if a.State == handoff.AttemptQueued {
-		if err := e.awaitTurn(l, f); err != nil {
-			return err
-		}
+	switch v.attempt().State {
+	case handoff.AttemptRunning:
+		return func(emit dispatch.Emit) error { return f.agent.Line.Follow(f.ctx, req, req.Known, emit) }, nil
+	case handoff.AttemptQueued:
+		err = e.awaitTurn(l, f)
 	}
-	if a.State == handoff.AttemptRunning {
-		return e.watch(l, f, func(emit dispatch.Emit) error { return f.agent.Line.Follow(f.ctx, req, req.Known, emit) })
-	}
-	return e.watch(l, f, func(emit dispatch.Emit) error { return f.agent.Line.Send(f.ctx, req, emit) })
+	return func(emit dispatch.Emit) error { return f.agent.Line.Send(f.ctx, req, emit) }, err
 }
 
 func (e *Engine) awaitTurn(l *live, f *flight) error {

@@ -58,6 +58,14 @@ func (l *live) look() (view, <-chan struct{}) {
 	return l.view, l.changed
 }
 
+// meets reports whether the task meets a condition, and whether this process is
+// driving it. The condition must not keep its argument.
+func (l *live) meets(condition func(*view) bool) (met, driven bool, changed <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return condition(&l.view), l.flight != nil, l.changed
+}
+
 // advance takes in a later version of the task, and wakes its watchers. The
 // caller holds l.writing.
 func (l *live) advance(t store.Task, f *flight, payloads ...ledger.Payload) {

@@ -118,41 +118,53 @@ func (w *Watcher) Latest() handoff.Task {
 // are shared, and must not be changed. It returns [io.EOF] after the events of a
 // terminal task, and an Unavailable error if the hub stops first.
 func (w *Watcher) Next(ctx context.Context) ([]handoff.Event, error) {
-	v, err := w.until(ctx, func(v view) bool { return len(v.events) > w.place || v.task.State.Terminal() })
+	var all []handoff.Event
+	err := w.until(ctx, func(v *view) bool {
+		all = v.events
+		return len(all) > w.place || v.task.State.Terminal()
+	})
 	if err != nil {
 		return nil, err
 	}
-	if len(v.events) <= w.place {
+	if len(all) <= w.place {
 		return nil, io.EOF
 	}
-	events := v.events[w.place:len(v.events):len(v.events)]
-	w.place = len(v.events)
+	events := slices.Clip(all[w.place:])
+	w.place = len(all)
 	return events, nil
 }
 
 // Wait returns the whole task once it is terminal or waiting. With an error it
 // returns the task as it then stood.
 func (w *Watcher) Wait(ctx context.Context) (handoff.Task, error) {
-	v, err := w.until(ctx, func(v view) bool { return v.task.State.Settled() })
-	w.place = len(v.events)
-	return v.whole(), err
+	return w.waitFor(ctx, handoff.State.Settled)
 }
 
 // WaitThroughApproval is [Watcher.Wait], but also waits while a person decides.
 func (w *Watcher) WaitThroughApproval(ctx context.Context) (handoff.Task, error) {
-	v, err := w.until(ctx, func(v view) bool { return v.task.State.Settled() && v.task.State != handoff.AwaitingApproval })
-	w.place = len(v.events)
-	return v.whole(), err
+	return w.waitFor(ctx, func(s handoff.State) bool { return s.Settled() && s != handoff.AwaitingApproval })
 }
 
-func (w *Watcher) until(ctx context.Context, met func(view) bool) (view, error) {
+func (w *Watcher) waitFor(ctx context.Context, reached func(handoff.State) bool) (handoff.Task, error) {
+	var seen view
+	err := w.until(ctx, func(v *view) bool {
+		seen = *v
+		return reached(v.task.State)
+	})
+	w.place = len(seen.events)
+	return seen.whole(), err
+}
+
+// until waits for the task to meet a condition. It holds no copy of the task,
+// which would double the stack of each of thousands of waiting streams.
+func (w *Watcher) until(ctx context.Context, met func(*view) bool) error {
 	for {
-		v, changed := w.live.look()
-		if met(v) {
-			return v, nil
+		done, driven, changed := w.live.meets(met)
+		if done {
+			return nil
 		}
 		var elsewhere <-chan time.Time
-		if v.flight == nil {
+		if !driven {
 			elsewhere = time.After(elsewhereEvery)
 		}
 		select {
@@ -161,12 +173,12 @@ func (w *Watcher) until(ctx context.Context, met func(view) bool) (view, error) 
 			// A database that is briefly down only delays the watcher.
 			_ = w.engine.refresh(ctx, store.System, w.live)
 		case <-ctx.Done():
-			return v, ctx.Err()
+			return ctx.Err()
 		case <-w.engine.running.Done():
-			if v, _ = w.live.look(); met(v) {
-				return v, nil
+			if done, _, _ = w.live.meets(met); done {
+				return nil
 			}
-			return v, handoff.Errorf(handoff.Unavailable, "the hub is shutting down; task %s carries on when it is back", v.task.ID)
+			return handoff.Errorf(handoff.Unavailable, "the hub is shutting down; task %s carries on when it is back", w.live.id)
 		}
 	}
 }
