@@ -2,5 +2,5 @@ package a2a
 
 import "time"
 
-// The wait for a stalled reader is scaled down, so that a test can outlast it.
-func init() { stalledReader = 3 * time.Second }
+// Two limits are scaled down, so that tests can reach them.
+func init() { stalledReader, maxPageBytes = 3*time.Second, 100_000 }

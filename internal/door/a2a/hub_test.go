@@ -3,6 +3,7 @@ package a2a_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -67,6 +68,33 @@ func (w *world) puppet(t *testing.T) (name string, chunks chan<- string) {
 		}
 	}}, baton.AgentSettings{})
 	return name, script
+}
+
+// bare adds an agent with no SDK, for what the SDKs will not do. It streams the
+// events that script returns for each message, as its task "remote".
+func (w *world) bare(t *testing.T, script func(wire.Send) []handoff.Event) (name string) {
+	t.Helper()
+	w.add(t, agenttest.Options{Name: nameOf(t), Streaming: true, Wrap: func(sdk http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			req, _ := wire.DecodeRequest(must(io.ReadAll(r.Body)))
+			s, err := wire.DecodeSend(wire.V1, req.Params)
+			if err != nil {
+				sdk.ServeHTTP(w, r)
+				return
+			}
+			w.Header().Set("Content-Type", "text/event-stream")
+			for _, e := range script(s) {
+				event := wire.BeginResponse(wire.BeginEvent(nil, ""), req.ID)
+				event = must(wire.AppendResult(event, wire.V1, wire.Result{IDs: wire.IDs{Task: "remote"}, Event: &e}))
+				_, _ = w.Write(wire.EndEvent(wire.End(event)))
+			}
+		})
+	}}, baton.AgentSettings{})
+	return nameOf(t)
+}
+
+func chunk(id, words string, appends bool) handoff.Event {
+	return handoff.Event{Artifact: &handoff.Artifact{ID: id, Parts: []handoff.Part{{Text: words}}}, Append: appends}
 }
 
 // nameOf returns a name that no other test of the same hub has.

@@ -197,21 +197,21 @@ func TestAKeyCanResumeItsSoleWaitingTaskByContext(t *testing.T) {
 
 func TestAWaitingTaskIsAnsweredAfterARestart(t *testing.T) {
 	each(t, bindings, func(t *testing.T, w *world, c client) {
-		c = c.at(nameOf(t))
-		agent := w.add(t, agenttest.Options{Name: c.agent, Streaming: true, Script: func(ctx context.Context, turn *agenttest.Turn) error {
-			if turn.Reply {
-				return agenttest.ByText(ctx, turn)
+		// The Go SDK takes no reply to auth-required.
+		guarded := c.at(w.bare(t, func(s wire.Send) []handoff.Event {
+			if s.Task == "" {
+				return []handoff.Event{{State: handoff.AuthRequired}}
 			}
-			turn.Status(handoff.State(turn.Text()), "Over to you.")
-			return nil
-		}}, baton.AgentSettings{})
-		asked := c.send(text("input-required"))
-		same(t, outline(asked), "task input-required: Over to you.")
+			return []handoff.Event{{State: handoff.Working}, chunk("a", "resumed "+s.Task, false), {State: handoff.Completed}}
+		}))
+		asked, locked := c.send(text("ask")), guarded.send(text("go"))
+		same(t, outline(locked), "task auth-required")
 		check(w.Close())
 		w.Reopen()
-		same(t, outlines(c.stream(replyTo(asked.Task, "CAD")).all()), []string{"task working", "=got: CAD", "completed"})
-		same(t, last(agent.Received()).Task, must(w.Task(t.Context(), asked.Task)).Attempts[0].RemoteTask)
-		same(t, outline(c.send(text("auth-required"))), "task auth-required: Over to you.")
+
+		same(t, outlines(c.stream(replyTo(asked.Task, "CAD")).all()), []string{"task working [draft]", "=got: CAD", "completed"})
+		same(t, last(w.echo.Received()).Task, must(w.Task(t.Context(), asked.Task)).Attempts[0].RemoteTask)
+		same(t, outline(guarded.send(replyTo(locked.Task, "signed in"))), "task completed [resumed remote]")
 	})
 }
 

@@ -3,9 +3,7 @@ package a2a_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -197,29 +195,11 @@ func TestAJoiningKeyGetsWholeArtifactsAndNoProgress(t *testing.T) {
 	})
 }
 
-// The SDKs refuse to send an append to an unknown artifact, so this agent writes
-// its own events.
 func TestAStreamAndItsTaskAgreeOnStrayAppends(t *testing.T) {
 	each(t, bindings, func(t *testing.T, w *world, c client) {
-		chunk := func(id, words string, appends bool) string {
-			return fmt.Sprintf(`{"artifactUpdate":{"taskId":"t","append":%t,"artifact":{"artifactId":%q,"parts":[{"text":%q}]}}}`, appends, id, words)
-		}
-		c = c.at(nameOf(t))
-		w.add(t, agenttest.Options{Name: c.agent, Streaming: true, Wrap: func(cards http.Handler) http.Handler {
-			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.Method == http.MethodGet {
-					cards.ServeHTTP(w, r)
-					return
-				}
-				w.Header().Set("Content-Type", "text/event-stream")
-				for _, event := range []string{
-					chunk("a", "1", true), chunk("a", "2", true), chunk("b", "old", false), chunk("b", "new", false),
-					`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_COMPLETED"}}}`,
-				} {
-					_, _ = fmt.Fprintf(w, "data: {\"jsonrpc\":\"2.0\",\"id\":1,\"result\":%s}\n\n", event)
-				}
-			})
-		}}, baton.AgentSettings{})
+		c = c.at(w.bare(t, func(wire.Send) []handoff.Event {
+			return []handoff.Event{chunk("a", "1", true), chunk("a", "2", true), chunk("b", "old", false), chunk("b", "new", false), {State: handoff.Completed}}
+		}))
 		events := c.stream(text("go")).all()
 		same(t, outlines(events)[2:], []string{"=1", "+2", "=old", "=new", "completed"})
 		same(t, outline(c.get(events[0].Task)), "task completed [12] [new]")

@@ -13,9 +13,10 @@ import (
 const (
 	defaultPageSize = 50
 	maxPageSize     = 100
-	// maxPageBytes of content end a page early.
-	maxPageBytes = 32 << 20
 )
+
+// maxPageBytes of content end a page early.
+var maxPageBytes = 32 << 20
 
 // watch opens the task that c names, if it is the caller's own and, at an
 // agent's address, that agent's.

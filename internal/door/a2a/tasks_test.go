@@ -92,6 +92,16 @@ func TestTasksAreListedLatestStatusFirstByCursor(t *testing.T) {
 	})
 }
 
+func TestAPageOfLargeTasksEndsEarlyAndLosesNone(t *testing.T) {
+	t.Parallel()
+	c := newWorld(t, baton.Config{}).client(t, jsonRPC)
+	a, b, d := c.send(text("big 60000")).Task, c.send(text("big 60000")).Task, c.send(text("big 60000")).Task
+	first := c.open(wire.ListTasks, object{"includeArtifacts": true}).value()
+	second := c.open(wire.ListTasks, object{"includeArtifacts": true, "pageToken": dig(first, "nextPageToken")}).value()
+	same(t, [][]string{idsIn(first), idsIn(second)}, [][]string{{d, b}, {a}})
+	same(t, idsIn(c.open(wire.ListTasks, nil).value()), []string{d, b, a})
+}
+
 // notFound checks that no operation finds the task.
 func (c client) notFound(id string) {
 	c.t.Helper()

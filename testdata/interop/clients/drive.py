@@ -14,7 +14,7 @@ for line in sys.stdin:
     try:
         result = getattr(example, name)(*args)
         reply = {"result": asyncio.run(result) if inspect.iscoroutine(result) else result}
-    except Exception as error:  # noqa: BLE001 - the test judges it
+    except Exception as error:
         task = getattr(error, "task", "")  # where AG2 1.x keeps the reason
         reply = {"error": f"{type(error).__name__}: {error} {task}"}
     print(json.dumps(reply), file=replies, flush=True)
