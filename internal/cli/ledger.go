@@ -12,6 +12,7 @@ import (
 
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/plain"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
@@ -49,7 +50,7 @@ func (a *app) ledgerRedactCommand() *cobra.Command {
 				return usagef("give a task's ID, or else --session, --caller or both")
 			}
 			return fetch(cmd.Context(), a, "POST /ledger/redactions", r, func(done audit.Redacted) {
-				a.say("erased %d tasks; %d were erased already", done.Erased, done.Already)
+				a.say("erased %s; %d had been already", plain.Count(done.Erased, "task"), done.Already)
 				if done.Unfinished > 0 {
 					a.say("left %d that have not ended: run this again when they have", done.Unfinished)
 				}

@@ -30,6 +30,7 @@ import (
 //	hub [ARGS]                   (re)start `baton serve`, logging to hub.log, and set $HUB;
 //	                             it gets the variables that $HUB_ENV names
 //	model                        make the default model available, and set $MODEL to its folder
+//	cert NAME [CA]               write NAME.crt and NAME.key: an authority, or signed by CA
 //	exits CODE ARGS              run baton, which must exit with CODE
 //	eventually REGEXP ARGS       run baton until its output matches
 //	field VAR PATH               put a field of the last JSON output, such as a.0.b, in $VAR
@@ -45,7 +46,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"agent": agentCmd, "hub": hubCmd, "model": modelCmd, "exits": exitsCmd, "eventually": eventuallyCmd, "field": fieldCmd,
+			"cert": certCmd, "agent": agentCmd, "hub": hubCmd, "model": modelCmd, "exits": exitsCmd, "eventually": eventuallyCmd, "field": fieldCmd,
 		},
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/textfile"
 )
 
@@ -142,7 +143,7 @@ func (a *app) showAudit(found ledger.Audit) {
 	a.field("checkpoint", kept)
 	a.field("signatures", signatures)
 	a.field("content", content)
-	a.field("erased", fmt.Sprintf("%d tasks, each on record", found.Erased))
+	a.field("erased", plain.Count(int(found.Erased), "task")+", on record")
 }
 
 func (a *app) verifyProof(f verifyFlags) error {
