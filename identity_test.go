@@ -51,9 +51,9 @@ func TestEachRoleMayDoOnlyItsOwnPart(t *testing.T) {
 		{"POST /api/v1/tasks/ID/resolve", `{"action": "failed"}`, "404 404 403 403"},
 		{"POST /a2a/message:send", `{"message": {"messageId": "m", "taskId": "ID", "role": "ROLE_USER", "parts": [{"text": "x"}]}}`, "404 403 403 403"},
 		{"POST /a2a/message:send", `{"message": {"messageId": "n", "role": "ROLE_USER", "parts": [{"text": "x"}]}}`, "200 403 403 403"},
-		{"GET /a2a/tasks/ID/pushNotificationConfigs", "", "404 404 403 403"},
-		{"POST /a2a/tasks/ID/pushNotificationConfigs", `{"url": "http://127.0.0.1:1"}`, "404 404 403 403"},
-		{"DELETE /a2a/tasks/ID/pushNotificationConfigs/p", "", "404 404 403 403"},
+		{"GET /a2a/tasks/ID/pushNotificationConfigs", "", "404 404 404 403"},
+		{"POST /a2a/tasks/ID/pushNotificationConfigs", `{"url": "http://127.0.0.1:1"}`, "404 404 404 403"},
+		{"DELETE /a2a/tasks/ID/pushNotificationConfigs/p", "", "404 404 404 403"},
 	} {
 		var got []string
 		for _, key := range keys {

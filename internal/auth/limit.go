@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
+	"strconv"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -79,5 +81,12 @@ func (a *Authenticator) Admit(who handoff.Principal) error {
 	return &handoff.Error{
 		Code: handoff.RateLimited, RetryAfter: time.Duration(seconds) * time.Second,
 		Message: fmt.Sprintf("%s is over its limit of %g requests a second, so nothing was done: try again in %g s", who.Name, perSecond, seconds),
+	}
+}
+
+// SetRetryAfter tells the caller how long to wait, if err says.
+func SetRetryAfter(h http.Header, err error) {
+	if refusal, ok := errors.AsType[*handoff.Error](err); ok && refusal.RetryAfter > 0 {
+		h.Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
 	}
 }

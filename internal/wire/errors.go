@@ -39,6 +39,7 @@ const (
 const (
 	NotFound    Code = -31404
 	TooLarge    Code = -31413
+	RateLimited Code = -31429
 	Unavailable Code = -31503
 )
 
@@ -70,6 +71,7 @@ var spellings = map[Code]spelling{
 	Unauthorized:              {"UNAUTHORIZED", http.StatusForbidden, codes.PermissionDenied},
 	NotFound:                  {"ADDRESS_NOT_FOUND", http.StatusNotFound, codes.NotFound},
 	TooLarge:                  {"REQUEST_TOO_LARGE", http.StatusRequestEntityTooLarge, codes.ResourceExhausted},
+	RateLimited:               {"RATE_LIMITED", http.StatusTooManyRequests, codes.ResourceExhausted},
 	Unavailable:               {"HUB_UNAVAILABLE", http.StatusServiceUnavailable, codes.Unavailable},
 }
 

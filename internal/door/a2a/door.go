@@ -161,7 +161,12 @@ func (d *door) address(c *call, name string) error {
 
 // owner returns the caller without the roles that would show it others' tasks.
 func (c *call) owner() handoff.Principal {
-	return handoff.Principal{Name: c.who.Name, UserToken: c.who.UserToken}
+	owner := handoff.Principal{Name: c.who.Name, UserToken: c.who.UserToken}
+	if !c.who.Acts() {
+		// With no role at all it would be a caller, and could change them.
+		owner.Roles = []handoff.Role{handoff.RoleApprover}
+	}
+	return owner
 }
 
 func (c *call) agentName() string {

@@ -20,6 +20,7 @@ var codes = map[handoff.Code]wire.Code{
 	handoff.Forbidden:       wire.Unauthorized,
 	handoff.NotFound:        wire.TaskNotFound,
 	handoff.WrongState:      wire.UnsupportedOperation,
+	handoff.RateLimited:     wire.RateLimited,
 	handoff.Unavailable:     wire.Unavailable,
 }
 

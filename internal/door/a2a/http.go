@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/wire"
 )
 
@@ -82,6 +83,8 @@ func (d *door) finish(out *httpReplier, err error) {
 	switch status {
 	case http.StatusUnauthorized:
 		out.w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests:
+		auth.SetRetryAfter(out.w.Header(), err)
 	case http.StatusServiceUnavailable:
 		out.w.Header().Set("Retry-After", "1")
 	}
@@ -104,6 +107,7 @@ type httpReplier struct {
 var rpcCodes = map[wire.Code]wire.Code{
 	wire.NotFound:    wire.InvalidParams,
 	wire.TooLarge:    wire.InvalidRequest,
+	wire.RateLimited: wire.InternalError,
 	wire.Unavailable: wire.InternalError,
 }
 

@@ -66,6 +66,9 @@ func Mount(mux *http.ServeMux, hub Hub) {
 		case errors.Is(err, handoff.Unauthenticated):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, d.public(err).Error(), http.StatusUnauthorized)
+		case errors.Is(err, handoff.RateLimited):
+			auth.SetRetryAfter(w.Header(), err)
+			http.Error(w, d.public(err).Error(), http.StatusTooManyRequests)
 		case errors.Is(err, handoff.Forbidden):
 			http.Error(w, d.public(err).Error(), http.StatusForbidden)
 		default:

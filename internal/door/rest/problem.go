@@ -4,14 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"math"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
 )
 
 // Problem is an error response in the form of RFC 9457, with the hub's code.
@@ -19,7 +17,7 @@ type Problem struct {
 	huma.ErrorModel
 	Code handoff.Code `json:"code,omitempty"`
 
-	retryAfter time.Duration
+	cause error
 }
 
 var statuses = map[handoff.Code]int{
@@ -39,7 +37,7 @@ func (d *door) problemOf(err error) *Problem {
 	p := &Problem{ErrorModel: huma.ErrorModel{Status: http.StatusInternalServerError, Detail: "the hub failed; its log says why"}}
 	if known, ok := errors.AsType[*handoff.Error](err); ok {
 		p.Status, p.Code, p.Detail = statuses[known.Code], known.Code, known.Message
-		p.retryAfter = known.RetryAfter
+		p.cause = known
 	} else if !errors.Is(err, context.Canceled) {
 		d.Log.Error("a request failed", "error", err)
 	}
@@ -51,9 +49,7 @@ func (p *Problem) write(w http.ResponseWriter) {
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	if p.retryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(p.retryAfter.Seconds()))))
-	}
+	auth.SetRetryAfter(w.Header(), p.cause)
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p) // the caller may have gone

@@ -9,6 +9,7 @@ import (
 
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/fleet"
 )
 
@@ -41,6 +42,7 @@ func answering[T any](d *Door, maxBody int64, handle func(*http.Request) (T, err
 			if e.RetryAfter > 0 {
 				w.Header().Set("Retry-After", strconv.Itoa(int(e.RetryAfter.Seconds())))
 			}
+			auth.SetRetryAfter(w.Header(), err)
 			w.WriteHeader(status)
 			answer = map[string]any{"detail": e.Message, "code": e.Code}
 		}
