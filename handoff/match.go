@@ -5,8 +5,7 @@ type Match struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description"`
 	Skills      []SkillSummary `json:"skills"`
-	// Score runs from 0 to 1. It is the fit of BestSkill: the probability that
-	// the skill could do what was searched for.
+	// Score is the router's score for BestSkill, held between 0 and 1.
 	Score     float64 `json:"score"`
 	BestSkill string  `json:"best_skill_id"`
 }

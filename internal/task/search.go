@@ -41,7 +41,7 @@ func (e *Engine) Search(ctx context.Context, who handoff.Principal, query string
 	found := []handoff.Match{}
 	for _, best := range agents.Index.Search(q) {
 		c := agents.Agent(best.Agent).Card
-		m := handoff.Match{Name: c.Name, Description: c.Description, Score: best.Fit, BestSkill: best.Skill}
+		m := handoff.Match{Name: c.Name, Description: c.Description, Score: min(max(best.Score, 0), 1), BestSkill: best.Skill}
 		for _, s := range c.Skills {
 			m.Skills = append(m.Skills, handoff.SkillSummary{ID: s.ID, Name: s.Name, Description: s.Description, Tags: s.Tags})
 		}
