@@ -132,7 +132,10 @@ func (h *hub) openStore(ctx context.Context) (err error) {
 	if h.store, err = store.Open(ctx, h.cfg.Data, h.cfg.Database); err != nil {
 		return err
 	}
-	h.audit = audit.Reader{Store: h.store}
+	h.audit = audit.Reader{Store: h.store, Open: func(who Principal, name string) bool {
+		a := h.fleet.Now().Agent(name)
+		return a != nil && a.OpenTo(who)
+	}}
 	h.undo = append(h.undo, h.store.Close)
 	return nil
 }

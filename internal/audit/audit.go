@@ -11,12 +11,11 @@ import (
 	"github.com/baton/baton/internal/store"
 )
 
-// maxTraced bounds a trace, which keeps the session's latest tasks.
-const maxTraced = 1000
-
 // Reader answers questions from the stored ledger, signs it, and erases its content.
 type Reader struct {
 	Store *store.Store
+	// Open reports whether who may know of an agent.
+	Open func(who handoff.Principal, agent string) bool
 	// Signer is nil in a hub that has no key.
 	Signer *ledger.Signer
 }
@@ -57,30 +56,6 @@ func (r Reader) Report(ctx context.Context, who handoff.Principal, f store.Filte
 	slices.SortFunc(tasks, func(a, b store.Task) int { return a.Created.Compare(b.Created) })
 	explanations, err := r.explain(ctx, who, idsOf(tasks))
 	return ledger.Report(explanations), err
-}
-
-// Trace returns what happened in a session, and in the tasks delegated from it,
-// in order.
-func (r Reader) Trace(ctx context.Context, who handoff.Principal, session string) ([]handoff.TraceEvent, error) {
-	tasks, _, err := r.Store.Tasks(ctx, who, store.Filter{Session: session, Limit: maxTraced})
-	if err != nil {
-		return nil, err
-	}
-	if session == "" || len(tasks) == 0 {
-		return nil, handoff.Errorf(handoff.NotFound, "there is no session %.80q: `baton tasks list` shows each task's", session)
-	}
-	ids := idsOf(tasks)
-	for i := 0; i < len(ids) && len(ids) < 2*maxTraced; i++ {
-		children, _, err := r.Store.Tasks(ctx, who, store.Filter{Parent: ids[i], Limit: maxTraced})
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, idsOf(slices.DeleteFunc(children, func(t store.Task) bool { return t.Session == session }))...)
-	}
-	var entries []ledger.Entry
-	err = r.Store.Entries(ctx, who, ids, false, func(e ledger.Entry, _ *ledger.Payload) { entries = append(entries, e) })
-	slices.SortStableFunc(entries, func(a, b ledger.Entry) int { return a.Time.Compare(b.Time) })
-	return ledger.Trace(entries), err
 }
 
 func idsOf(tasks []store.Task) []string {
