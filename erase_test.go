@@ -72,6 +72,11 @@ func TestRedactionLeavesNoTextBehindAndTheProofHolds(t *testing.T) {
 		ranked := run(t, ann, baton.Handoff{Task: "Write poems and sonnets", Intent: secret}, handoff.Completed)
 		failed := run(t, ann, baton.Handoff{Task: "fail " + secret, Agent: "poet"}, handoff.Failed)
 		run(t, ann, baton.Handoff{Task: secret, Agent: "boss"}, handoff.Completed)
+		plan, err := ann.RunPlan(t.Context(), baton.Plan{Intent: secret, Steps: []baton.PlanStep{
+			{Name: "first", Task: "Write poems and sonnets on " + secret, Agent: "poet"},
+			{Name: "second", Task: "fail " + secret, Agent: "poet", Needs: []string{"first"}},
+		}})
+		check(t, err)
 		waiting := run(t, ann, baton.Handoff{Task: "ask " + secret, Agent: "poet"}, handoff.InputRequired)
 		post := func(path, body string) string {
 			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, hub.URL+path, strings.NewReader(body))
@@ -96,7 +101,7 @@ func TestRedactionLeavesNoTextBehindAndTheProofHolds(t *testing.T) {
 		equal(t, "a waiting task is refused", errors.Is(err, handoff.WrongState), true)
 		result, err := hub.Redact(t.Context(), baton.Redaction{Caller: "ann"})
 		check(t, err)
-		equal(t, "erased and unfinished", [2]int{result.Erased, result.Unfinished}, [2]int{34, 1})
+		equal(t, "erased and unfinished", [2]int{result.Erased, result.Unfinished}, [2]int{37, 1})
 		_, err = ann.Reply(t.Context(), waiting.ID, baton.Handoff{Task: secret})
 		check(t, err)
 		equal(t, "the text can be found before", bytes.Contains(atRest(t, cfg), []byte(secret)), true)
@@ -113,6 +118,9 @@ func TestRedactionLeavesNoTextBehindAndTheProofHolds(t *testing.T) {
 		mentions(t, post("/a2a", fmt.Sprintf(`{"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": %q}}`, done.ID)), "TASK_STATE_COMPLETED", "erased")
 		mentions(t, explain(t, ann, failed.ID), "(erased)", "poet failed")
 		equal(t, "matching words are left", strings.Contains(explain(t, ann, ranked.ID).String(), "sonnet"), false)
+		plan, err = ann.Plan(t.Context(), plan.ID)
+		check(t, err)
+		mentions(t, plan.Steps[0].Text, "erased")
 		report, err := ann.Report(t.Context(), baton.Filter{})
 		check(t, err)
 		mentions(t, report, "(erased)")
