@@ -1,6 +1,6 @@
 # baton's config. Every key is optional; those commented out show their defaults
-# or an example. Paths are relative to this file. Changes under `agents` apply
-# while the hub runs, and the rest at its next start.
+# or an example. Paths are relative to this file. Changes to the agents and the
+# policy apply while the hub runs, and the rest at its next start.
 
 listen: 127.0.0.1:7420
 # The folder for the database and the first key, admin.key.

@@ -30,6 +30,8 @@ type Plan struct {
 	// ID is the caller's own name for this run. Sending it again returns the
 	// first run instead of starting a second.
 	ID string `json:"id,omitempty" yaml:"-"`
+	// Timestamp is when the plan was sent, for a hub that checks for replays.
+	Timestamp time.Time `json:"timestamp,omitzero" yaml:"-"`
 	// Name and Description are for readers.
 	Name        string `json:"name,omitempty" yaml:"name"`
 	Description string `json:"description,omitempty" yaml:"description"`
@@ -196,9 +198,9 @@ func (p Plan) handoff() (handoff.Handoff, error) {
 	for i, s := range p.Steps {
 		names[i] = s.Name
 	}
-	h := handoff.Handoff{ID: p.ID, Task: "plan: " + cmp.Or(p.Name, strings.Join(names, ", ")), Agent: fleet.Planner, Intent: p.Intent}
+	h := handoff.Handoff{ID: p.ID, Timestamp: p.Timestamp, Task: "plan: " + cmp.Or(p.Name, strings.Join(names, ", ")), Agent: fleet.Planner, Intent: p.Intent}
 	input := p.Parts
-	p.ID, p.Parts = "", nil
+	p.ID, p.Timestamp, p.Parts = "", time.Time{}, nil
 	data, err := json.Marshal(map[string]Plan{task.PlanKey: p})
 	h.Parts = append([]handoff.Part{{Data: data}}, input...)
 	return h, err

@@ -1,6 +1,8 @@
 package task_test
 
 import (
+	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -311,4 +313,29 @@ func TestAStaleOrRepeatedMessageDoesNothing(t *testing.T) {
 	_, err = o.alice.Run(t.Context(), stamped("b", "after lunch"))
 	o.refuses(err, handoff.Invalid, "requires a timestamp")
 	o.run(stamped("b", time.Now()), handoff.Completed, "")
+}
+
+// BenchmarkPolicy sends addressed tasks, many at once, to a hub on disk.
+func BenchmarkPolicy(b *testing.B) {
+	for _, c := range []struct{ name, condition string }{{"none", ""}, {"rule", "text contains 'wipe'"}, {"rate", "delegations_per_minute > 100000000"}} {
+		b.Run(c.name, func(b *testing.B) {
+			cfg := baton.Config{Data: b.TempDir()}
+			if c.condition != "" {
+				cfg.Blueprints = []policy.Source{{Name: "load.yaml", Text: `tripwires: [{id: load, condition: "` + c.condition + `", on_fail: block}]`}}
+			}
+			hub := hubtest.Open(b, cfg)
+			if err := hub.AddFunc(b.Context(), "echo", "Echoes", func(_ context.Context, text string) (string, error) { return text, nil }); err != nil {
+				b.Fatal(err)
+			}
+			b.SetParallelism(32)
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				for pb.Next() {
+					if task, err := hub.Run(b.Context(), baton.Handoff{ID: rand.Text(), Agent: "echo", Task: "hello"}); err != nil || task.State != handoff.Completed {
+						b.Errorf("the task is %s, %v", task.State, err)
+					}
+				}
+			})
+		})
+	}
 }
