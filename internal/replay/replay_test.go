@@ -70,7 +70,7 @@ func (h *hashing) Encode(_ context.Context, texts []string) ([][]float32, error)
 
 // unreachable returns an agent to which nothing can be delivered.
 func unreachable(t *testing.T, name, description string) baton.AgentConfig {
-	return baton.AgentConfig{Card: fmt.Appendf(nil, `{"name":%q,"description":%[2]q,"url":"http://127.0.0.1:%[3]s","skills":[{"id":"main","name":%[1]q,"description":%[2]q}]}`,
+	return baton.AgentConfig{Card: fmt.Appendf(nil, `{"name":%q,"description":%[2]q,"url":"http://127.0.0.1:%[3]s","skills":[{"id":"main","name":%[2]q,"description":%[2]q}]}`,
 		name, description, testenv.FreePort(t))}
 }
 
@@ -99,7 +99,7 @@ func TestEveryKindOfDecisionIsConfirmedAfterEverythingHasChanged(t *testing.T) {
 		const forecast = "gives the weather forecast"
 		must(hub.AddAgents(ctx, unreachable(t, "a-weather", forecast)))
 		hubtest.Agent(t, hub, agenttest.Options{
-			Name: "b-weather", Description: forecast, Streaming: true, Skills: []baton.Skill{{ID: "main", Name: "b-weather", Description: forecast}},
+			Name: "b-weather", Description: forecast, Streaming: true, Skills: []baton.Skill{{ID: "main", Name: forecast, Description: forecast}},
 		}, baton.AgentSettings{})
 		check(hub.AddFunc(ctx, "poet", "writes poems and sonnets", echo))
 		check(hub.As(baton.Principal{Name: "bob"}).AddFunc(ctx, "bard", "writes sonnets", echo))
