@@ -14,7 +14,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from google.protobuf.json_format import ParseDict
 
 key = ec.generate_private_key(ec.SECP256R1())
-pem = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+pem = key.public_key().public_bytes(
+    serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+)
 Path("python.pem").write_bytes(pem)
 sign = create_agent_card_signer(key, {"alg": "ES256", "kid": "python-1", "typ": "JOSE"})
 
