@@ -25,8 +25,14 @@ type Process struct {
 // Later arguments override those. It returns once the hub listens.
 func Spawn(t testing.TB, dir string, args ...string) *Process {
 	t.Helper()
+	return SpawnBinary(t, testenv.Baton(t), dir, args...)
+}
+
+// SpawnBinary is [Spawn] for another build of the command.
+func SpawnBinary(t testing.TB, binary, dir string, args ...string) *Process {
+	t.Helper()
 	args = append([]string{"serve", "--json", "--listen=127.0.0.1:0", "--encoder=lexical", "--data=" + dir}, args...)
-	cmd := exec.CommandContext(context.Background(), testenv.Baton(t), args...)
+	cmd := exec.CommandContext(context.Background(), binary, args...)
 	// The hub leaves a note of itself in the user's cache, which is not the test's.
 	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+t.TempDir(), "HOME="+t.TempDir())
 	cmd.Dir, cmd.Stderr = t.TempDir(), t.Output()
