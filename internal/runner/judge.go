@@ -16,6 +16,8 @@ const (
 	// hopeless is the gravity of a stall, four times the limit, at which the step
 	// is taken away whatever the planner thinks of the other agents.
 	hopeless = 3
+	// reachGrace is how long an agent may be out of reach before it is given up.
+	reachGrace = 3 * time.Second
 	// leastPace is the progress below which no rate is drawn from it.
 	leastPace = 0.05
 	// What is assumed of an agent that does not say.
@@ -53,6 +55,8 @@ type outlook struct {
 	remainingMS, remainingCost *float64
 	concerns                   concerns
 	silence                    time.Duration
+	// lost says that the agent is not just silent, but out of reach.
+	lost bool
 }
 
 // terms are what the plan asks of one step.
@@ -78,11 +82,15 @@ func assess(t try, s sight, asked terms, now time.Time) (o outlook) {
 	active := s.task.State == handoff.Working && s.attempt().State != handoff.AttemptQueued
 	if active {
 		o.silence = min(now.Sub(s.heard), now.Sub(asked.listening))
-		o.concerns.Stall = gravity(float64(o.silence) / float64(asked.stallLimit(t.ExpectedMS)))
+		limit := asked.stallLimit(t.ExpectedMS)
+		o.concerns.Stall = gravity(float64(o.silence) / float64(limit))
+		if out := gravity(float64(s.outOfReach) / float64(min(limit, reachGrace))); out > 0 {
+			o.concerns.Stall, o.lost = max(o.concerns.Stall, hopeless-1+out), true
+		}
 	}
 	workedMS := ms(s.worked(now))
 	usefulMS := workedMS
-	if o.concerns.Stall > 0 || t.Stop == stalled {
+	if o.concerns.Stall > 0 || t.Stop == stalled || t.Stop == lost {
 		usefulMS = ms(s.worked(s.heard))
 	}
 
@@ -138,6 +146,17 @@ func assess(t try, s sight, asked terms, now time.Time) (o outlook) {
 		o.concerns.Quality = 1
 	}
 	return o
+}
+
+// fateIfMoved is what taking the step away now would say of its agent.
+func (o outlook) fateIfMoved() fate {
+	switch {
+	case o.lost:
+		return lost
+	case o.concerns.Stall > 0:
+		return stalled
+	}
+	return moved
 }
 
 // fateOf says how a try ended whose task is terminal.

@@ -19,10 +19,15 @@ type sight struct {
 	// output says that the agent has sent some of its result.
 	output bool
 	report report
+	// outOfReach is how long the agent has been taking no connections.
+	outOfReach time.Duration
 }
 
 // lookout keeps the sight of one task up to date, reading each event once.
 type lookout struct {
+	// watcher is nil for a try that has no task.
+	watcher *task.Watcher
+
 	mu    sync.Mutex
 	sight sight
 }
@@ -30,6 +35,9 @@ type lookout struct {
 func (l *lookout) look() sight {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.watcher != nil {
+		l.sight.outOfReach = l.watcher.OutOfReach()
+	}
 	return l.sight
 }
 
@@ -37,7 +45,7 @@ func (l *lookout) look() sight {
 // closes w.
 func post(ctx context.Context, w *task.Watcher, changed chan<- struct{}) *lookout {
 	first := w.Latest()
-	l := &lookout{sight: sight{task: first, heard: first.Created}}
+	l := &lookout{watcher: w, sight: sight{task: first, heard: first.Created}}
 	next := func() bool {
 		events, err := w.Next(ctx)
 		if err == nil {

@@ -130,6 +130,22 @@ func TestAStalledAgentLosesTheStepAndItsLateOutputIsIgnored(t *testing.T) {
 	}
 }
 
+func TestACrashedAgentLosesTheStepLongBeforeItWouldCountAsStalled(t *testing.T) {
+	t.Parallel()
+	hub := hubtest.Open(t, baton.Config{})
+	cy := worker{name: "cy", job: "translate", repeatable: true, skill: scored(1), script: held(nil)}.join(t, hub)
+	di := worker{name: "di", job: "translate", skill: scored(0.5)}.join(t, hub)
+	p := steps(step("translate"))
+	p.StallAfter = baton.Duration(time.Hour)
+	id := start(t, hub, p)
+	until(t, hub, id, "the step has begun", begun(0))
+	cy.Close()
+	r := rests(t, hub, id, handoff.Completed)
+	equal(t, "the tries", history(r.Steps[0]), "cy:lost di:done")
+	equal(t, "the last cause", r.Decisions[len(r.Decisions)-1].Cause, "translate: cy is out of reach")
+	holds(t, di.Received()[0].Text(), "begun ")
+}
+
 func reporting(fields map[string]any, release <-chan struct{}) agenttest.Script {
 	return func(ctx context.Context, turn *agenttest.Turn) error {
 		report(turn, fields)

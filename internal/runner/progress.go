@@ -101,7 +101,7 @@ const (
 
 // phrases complete a sentence that starts with the agent's name.
 var phrases = map[fate]string{
-	done: "finished", failed: "failed", stalled: "stalled", lost: "was lost sight of", unreachable: "could not be reached",
+	done: "finished", failed: "failed", stalled: "stalled", lost: "was lost", unreachable: "could not be reached",
 	refused: "may not be sent it", gone: "takes no tasks", interrupted: "was cut off by a restart of the hub",
 	moved: "was stopped, to move it", denied: "was not sent it, because it was refused", canceled: "had it canceled",
 }

@@ -140,11 +140,15 @@ func (d *deliberation) weigh(step int, o outlook) {
 	s := &d.Progress.Steps[step]
 	t := s.last()
 	grown := func(is int, was *int) bool {
-		defer func() { *was = max(*was, is) }()
-		d.changed = d.changed || is > *was
-		return is > *was
+		if is <= *was {
+			return false
+		}
+		*was, d.changed = is, true
+		return true
 	}
-	if grown(o.concerns.Stall, &t.Weighed.Stall) {
+	if worse := grown(o.concerns.Stall, &t.Weighed.Stall); worse && o.lost {
+		d.cause(s, "is out of reach")
+	} else if worse {
 		d.cause(s, "has been silent for %s", o.silence.Round(10*time.Millisecond))
 	}
 	if grown(o.concerns.Time, &t.Weighed.Time) {
@@ -184,7 +188,8 @@ func (d *deliberation) end(step int, seen sight, w work) {
 		d.fail(s.Name, fmt.Sprintf("step %q: %s", s.Name, what))
 	case len(s.Tries) >= maxTries:
 		d.fail(s.Name, fmt.Sprintf("step %q has had %d tries, which is the limit; in the last, %s", s.Name, maxTries, what))
-	case t.Fate != moved:
+	case t.Stop == "" || s.Next.Assignment.Agent == t.Assignment.Agent:
+		// Otherwise the decision that stopped it has named the next owner.
 		d.cause(s, "%s", phrases[t.Fate])
 	}
 }
@@ -223,9 +228,7 @@ func (d *deliberation) decide() error {
 		i := slices.IndexFunc(p.Steps, func(s stepProgress) bool { return s.Name == a.Step })
 		s := &p.Steps[i]
 		if s.Next = described.try(i, a); s.live() && s.last().Stop == "" && s.last().Assignment.Agent != a.Agent {
-			if s.last().Stop = moved; d.outlooks[i].concerns.Stall > 0 {
-				s.last().Stop = stalled
-			}
+			s.last().Stop = d.outlooks[i].fateIfMoved()
 		}
 	}
 	return nil

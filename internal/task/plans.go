@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/fleet"
@@ -45,6 +46,26 @@ func (m *Message) toPlanner() {
 // CallerOf returns the principal as whom to send more on t's behalf.
 func CallerOf(t store.Task, userToken string) handoff.Principal {
 	return handoff.Principal{Name: t.Caller, Roles: t.Roles, Tier: t.Tier, UserToken: userToken}
+}
+
+// noteReach takes in whether the agent answered when it was asked about the work.
+func (f *flight) noteReach(reached bool) {
+	if reached {
+		f.lost.Store(nil)
+	} else {
+		f.lost.CompareAndSwap(nil, new(time.Now()))
+	}
+}
+
+// OutOfReach returns how long this hub has been unable to reach the agent at work
+// on the task, which it keeps trying. Any goroutine may call it.
+func (w *Watcher) OutOfReach() time.Duration {
+	if v, _ := w.live.look(); v.flight != nil {
+		if since := v.flight.lost.Load(); since != nil {
+			return time.Since(*since)
+		}
+	}
+	return 0
 }
 
 // OnDrain calls leave when the hub begins to stop, unless release is called
