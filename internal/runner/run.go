@@ -99,11 +99,21 @@ func (r *run) rounds() error {
 	case err := <-ended:
 		return err
 	case <-r.ctx.Done():
-		if errors.Is(context.Cause(r.ctx), errCanceled) {
+		if r.canceled() {
 			r.journal.Forget(r.id)
 		}
 		return context.Cause(r.ctx)
 	}
+}
+
+// canceled reports whether the run was stopped for good, here or through another
+// hub, as opposed to being left for the next.
+func (r *run) canceled() bool {
+	if errors.Is(context.Cause(r.ctx), errCanceled) {
+		return true
+	}
+	t, err := r.cfg.Store.Task(context.WithoutCancel(r.ctx), store.System, r.id)
+	return err == nil && t.State.Terminal()
 }
 
 // round carries out the last turn, and returns the next once there is one.
@@ -130,7 +140,7 @@ func (r *run) round(last turn) (next turn, err error) {
 		})
 	}
 	switch {
-	case errors.Is(context.Cause(r.ctx), errCanceled), errors.Is(err, errCanceled):
+	case errors.Is(err, errCanceled), r.ctx.Err() != nil && r.canceled():
 		r.stop(errCanceled)
 		return turn{CarriedOut: true}, nil
 	case r.ctx.Err() != nil:

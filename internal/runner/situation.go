@@ -67,6 +67,9 @@ func (d *deliberation) describe() (description, error) {
 	for i := range p.Steps {
 		d.price(&s, i, usable[i], evidence)
 		d.checkpoint(&s.Checkpoint, i, usable[i])
+		if last := p.Steps[i].last(); p.Steps[i].done() && d.roster.fleet.Agent(last.Assignment.Agent) != nil {
+			names[last.Assignment.Agent] = true
+		}
 		// Those that lost the step stay in the record, so that it says why.
 		for _, agent := range p.Steps[i].losers(usable[i]) {
 			names[agent] = true

@@ -71,7 +71,8 @@ func (r *Runner) stored(ctx context.Context, id string) (p progress, err error) 
 // Get returns one of who's plans as it stands.
 func (r *Runner) Get(ctx context.Context, who handoff.Principal, id string) (Run, error) {
 	t, err := r.cfg.Tasks.Get(ctx, who, id)
-	if errors.Is(err, handoff.NotFound) || err == nil && t.Agent != fleet.Planner && t.State != handoff.Rejected && !t.State.Waiting() {
+	// A plan that policy refused has no agent.
+	if errors.Is(err, handoff.NotFound) || err == nil && t.Agent != fleet.Planner && t.Agent != "" {
 		return Run{}, handoff.Errorf(handoff.NotFound, "there is no plan %.80q: `baton plan list` shows yours", id)
 	} else if err != nil {
 		return Run{}, err
