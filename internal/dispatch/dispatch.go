@@ -43,6 +43,8 @@ type Request struct {
 	// UserToken is the caller's own bearer token for the agent. It is sent
 	// only to an agent whose operator opted in.
 	UserToken string
+	// Reached, if set, is told whether each poll of the work got through.
+	Reached func(bool)
 }
 
 // Remote is an agent's own ids for a piece of work.

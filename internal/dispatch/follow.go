@@ -105,6 +105,9 @@ func (w *work) poll(ctx context.Context) (c *call, news bool, _ *Error) {
 	w.req.Remote = w.remote
 	c = w.agent.newCall(w.req, wire.GetTask)
 	result, err := w.agent.fetchResult(ctx, c)
+	if w.req.Reached != nil {
+		w.req.Reached(err == nil || !err.is(CodeUnreachable, CodeConnectTimeout, CodeConnectionLost, CodeGateway))
+	}
 	if err != nil {
 		return c, false, err
 	}

@@ -44,7 +44,9 @@ type story struct {
 
 func (s *story) add(e ledger.Entry, payload *ledger.Payload) {
 	if e.Planning != nil {
+		e.Decision = &handoff.Decision{} // it dispatched nothing, and nothing ruled on it
 		s.decisions = append(s.decisions, past{Entry: e, number: len(s.decisions) + 1})
+		return
 	}
 	d := e.Decision
 	if d == nil {

@@ -20,7 +20,9 @@ type flight struct {
 	userToken string
 	// recovered attempts were begun by an earlier hub.
 	recovered bool
-	hasTurn   bool
+	// lost is when the agent went out of reach, while it is.
+	lost    atomic.Pointer[time.Time]
+	hasTurn bool
 	// canceledBy is set while a cancel is on its way to the agent, so that the
 	// agent's reaction is not taken for a failure to retry.
 	canceledBy atomic.Pointer[string]
@@ -155,6 +157,7 @@ func (e *Engine) awaitTurn(l *live, f *flight) error {
 func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Request, error) {
 	t, a, opening := v.task, v.attempt(), v.opening
 	req := address(v, f.userToken)
+	req.Reached = f.noteReach
 	req.Message = *messageOf(*v.latest, a.MessageID)
 	req.Message.References = e.remoteReferences(ctx, t, v.latest.References)
 	req.Metadata = v.latest.RequestMetadata
