@@ -49,7 +49,12 @@ class Call(Generic[T]):
     def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         timeout = httpx.Timeout(self.timeout, connect=10)
         return http.build_request(
-            self.method, self.path, params=self.query, json=self.body, headers=self.headers, timeout=timeout
+            self.method,
+            self.path,
+            params=self.query,
+            json=self.body,
+            headers=self.headers,
+            timeout=timeout,
         )
 
 
@@ -125,7 +130,9 @@ def handoff_of(work: Handoff | str, **overrides: str | None) -> Json:
     return handoff.to_json() | {name: value for name, value in overrides.items() if value}
 
 
-def send(handoff: Json, *, wait: bool, token: str = "", reply_to: Task | str | None = None) -> Call[Task]:
+def send(
+    handoff: Json, *, wait: bool, token: str = "", reply_to: Task | str | None = None
+) -> Call[Task]:
     # The id makes the request repeatable: the hub starts one task for it.
     body = {"id": uuid.uuid4().hex, **handoff}
     if token and reply_to is None:

@@ -83,7 +83,14 @@ class Client:
         """Return the agents that could do something, best first."""
         return self._make(_calls.search(query, limit))
 
-    def verdict(self, action: str, parameters: Mapping[str, Any] | None = None, *, approval: str = "", **trace: Any) -> Verdict:
+    def verdict(
+        self,
+        action: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        approval: str = "",
+        **trace: Any,
+    ) -> Verdict:
         """Have the policy judge an action of your own, before you take it.
 
         Further keywords are fields of the trace. After an escalation, ask again with `approval`.
@@ -130,7 +137,9 @@ class AsyncClient:
         A refusal or failure is no exception: look at `state`, or call `answer()`.
         """
         handoff = _calls.handoff_of(task, agent=agent, skill=skill, session=session)
-        return await self._make(_calls.send(handoff, wait=wait, token=_calls.parent_token(self._hub.url)))
+        return await self._make(
+            _calls.send(handoff, wait=wait, token=_calls.parent_token(self._hub.url))
+        )
 
     async def reply(self, task: Task | str, answer: Handoff | str, *, wait: bool = True) -> Task:
         """Answer a task that waits for input."""
@@ -156,7 +165,14 @@ class AsyncClient:
         """Return the agents that could do something, best first."""
         return await self._make(_calls.search(query, limit))
 
-    async def verdict(self, action: str, parameters: Mapping[str, Any] | None = None, *, approval: str = "", **trace: Any) -> Verdict:
+    async def verdict(
+        self,
+        action: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        approval: str = "",
+        **trace: Any,
+    ) -> Verdict:
         """Have the policy judge an action of your own, before you take it.
 
         Further keywords are fields of the trace. After an escalation, ask again with `approval`.

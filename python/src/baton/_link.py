@@ -240,6 +240,9 @@ class Link:
             delivery = Delivery.from_json(params)
             if delivery.attempt not in self._attempts:
                 with self._lock:
+                    # The hub has done with the task's earlier turns.
+                    for id in self._attempts_of(delivery.task):
+                        del self._attempts[id]
                     self._attempts[delivery.attempt] = _Attempt(delivery.task)
                 self._on_task(delivery)
         elif method == "task.cancel":
@@ -250,9 +253,12 @@ class Link:
         elif method is None and frame.get("id") in self._attempts:
             self._ending_answered(frame["id"], frame.get("error") or {})
 
+    def _attempts_of(self, task: str) -> set[str]:
+        return {id for id, attempt in self._attempts.items() if attempt.task == task}
+
     def _forget(self, task: str, attempt: str | None) -> None:
         with self._lock:
-            known = {id for id, a in self._attempts.items() if a.task == task}
+            known = self._attempts_of(task)
             ended = known & {attempt} or known
             for id in ended:
                 del self._attempts[id]

@@ -114,6 +114,8 @@ class Runner:
 
     def _ask(self, context: Context, question: str) -> Future[str]:
         """Queue a question. Unlike the other methods, this one is called from any thread."""
+        # A question that cannot be sent is the asker's error.
+        _wire.frame("task.complete", _wire.status("input-required", question))
         reply: Future[str] = Future()
 
         def queue() -> None:

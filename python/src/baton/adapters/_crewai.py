@@ -10,12 +10,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from crewai import Agent, Crew, CrewOutput, Flow, LiteAgentOutput
+from crewai import Agent, Crew, CrewOutput, Flow
 from crewai.core.providers import human_input
 from crewai.events import LLMStreamChunkEvent, crewai_event_bus
-from crewai.flow import HumanFeedbackPending
+from crewai.flow import ConsoleProvider, HumanFeedbackPending
 from crewai.flow.flow_config import flow_config
 from crewai.hooks import register_before_llm_call_hook
+from crewai.lite_agent_output import LiteAgentOutput
 
 from .._context import Context, running
 from .._errors import SetupError
@@ -90,8 +91,6 @@ class _Asker:
     def request_feedback(self, context: Any, flow: Any) -> Any:
         if task := running():
             return task.ask_sync(_feedback_question(context))
-        from crewai.flow import ConsoleProvider
-
         return ConsoleProvider().request_feedback(context, flow)
 
 
@@ -142,7 +141,7 @@ class CrewAdapter(Adapter):
                 said = "\n".join(f"{turn.role}: {turn.text}" for turn in context.history)
                 inputs = {**inputs, _HISTORY: said}
                 for task in crew.tasks:
-                    task.description += f"\n\nEarlier in this conversation:\n{{{_HISTORY}}}"
+                    task.description = f"Said earlier:\n{{{_HISTORY}}}\n\nNow: {task.description}"
             human_input.set_provider(_Reviewer(context))
             return crew.kickoff(inputs=inputs)
 
@@ -150,8 +149,10 @@ class CrewAdapter(Adapter):
 
     @staticmethod
     def _placeholders(crew: Any) -> set[str]:
-        # fetch_inputs also takes the braces of a JSON example for a placeholder.
-        return {key for key in crew.fetch_inputs() if _PLACEHOLDER.fullmatch(f"{{{key}}}")}
+        # The crew's fetch_inputs also takes the braces of a JSON example for a placeholder.
+        texts = [f"{task.description} {task.expected_output}" for task in crew.tasks]
+        texts += [f"{agent.role} {agent.goal} {agent.backstory}" for agent in crew.agents]
+        return set(_PLACEHOLDER.findall(" ".join(texts)))
 
 
 class AgentAdapter(Adapter):
