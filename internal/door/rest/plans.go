@@ -11,7 +11,7 @@ import (
 func (d *door) planRoutes() {
 	handle(d, "POST /plans", "run-plan", "Run a plan; it is a task, so the routes of tasks watch, cancel and explain it",
 		func(ctx context.Context, who handoff.Principal, in *struct {
-			Wait bool `query:"wait" default:"true" doc:"Answer when the plan ends or waits for someone, not as soon as it is recorded"`
+			Wait string `query:"wait" enum:"true,false" default:"true" doc:"Answer when the plan ends or waits for someone, not as soon as it is recorded"`
 			Body runner.Plan
 		},
 		) (runner.Run, error) {
@@ -19,7 +19,7 @@ func (d *door) planRoutes() {
 			if err != nil {
 				return runner.Run{}, err
 			}
-			return d.plan(ctx, who, id, in.Wait)
+			return d.plan(ctx, who, id, in.Wait == "true")
 		})
 	handle(d, "GET /plans", "list-plans", "List plans' tasks without their content, latest first",
 		func(ctx context.Context, who handoff.Principal, in *TaskFilter) (TaskPage, error) {
