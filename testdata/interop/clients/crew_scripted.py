@@ -4,6 +4,7 @@ import json
 
 import crew
 from crewai import BaseLLM
+from crewai.a2a import A2AClientConfig
 
 
 class Delegator(BaseLLM):
@@ -20,7 +21,8 @@ class Delegator(BaseLLM):
 
 
 def ask(url, key, text):
-    llm = Delegator(model="scripted", url=url, text=text, prompts=[])
+    named = A2AClientConfig(endpoint=url).endpoint  # as the model's prompt spells it
+    llm = Delegator(model="scripted", url=named, text=text, prompts=[])
     answer = crew.ask(url, key, text, llm)
     if len(llm.prompts) > 1:
         raise RuntimeError(f"the model was told: {llm.prompts[-1]}")
