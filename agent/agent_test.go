@@ -277,7 +277,7 @@ func TestRunGivesUpOnlyOnWhatCannotWork(t *testing.T) {
 		"does not know that key": newAgent("a", "Works", idle).Run(t.Context(), hub.URL, "wrong"),
 		"owned by another user":  newAgent("taken", "Works", idle).Run(t.Context(), hub.URL, hub.Key(t, "bob")),
 		"should look like":       newAgent("a", "Works", idle).Run(t.Context(), "ftp://hub", ""),
-		"at most 1 MiB":          newAgent("a", strings.Repeat("long ", 1<<18), idle).Run(t.Context(), hub.URL, hub.AdminKey),
+		"limit of 4 MiB":         newAgent("a", strings.Repeat("long ", 1<<20), idle).Run(t.Context(), hub.URL, hub.AdminKey),
 		"call Skill":             agent.New("a", "Works").Run(t.Context(), hub.URL, hub.AdminKey),
 		"an id of its own":       twice.Run(t.Context(), hub.URL, hub.AdminKey),
 	} {

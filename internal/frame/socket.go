@@ -53,14 +53,15 @@ func Accept(w http.ResponseWriter, r *http.Request, patience time.Duration) (*So
 }
 
 // Dial connects to a hub. ctx bounds only the handshake.
-func Dial(ctx context.Context, url string, client *http.Client, patience time.Duration) (*Socket, error) {
-	conn, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // the library closes it
+func Dial(ctx context.Context, url, token string, client *http.Client, patience time.Duration) (*Socket, error) {
+	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"Authorization": {"Bearer " + token}}}
+	conn, _, err := websocket.Dial(ctx, url, options) //nolint:bodyclose // the library closes it
 	return newSocket(patience).over(conn, MaxSize), err
 }
 
 func newSocket(patience time.Duration) *Socket {
 	s := &Socket{turn: make(chan struct{}, 1)}
-	s.SetPatience(patience)
+	s.patience.Store(int64(patience))
 	return s
 }
 
@@ -72,7 +73,7 @@ func (s *Socket) over(conn *websocket.Conn, limit int64) *Socket {
 	s.SetLimit(limit)
 	s.open, s.drop = context.WithCancelCause(context.Background())
 	s.watchdog = time.AfterFunc(time.Hour, func() {
-		if len(s.turn) > 0 {
+		if len(s.turn) > 0 && s.open.Err() == nil {
 			// A large frame holds up the heartbeats, and has its own deadline.
 			s.heard()
 			return
@@ -86,8 +87,11 @@ func (s *Socket) over(conn *websocket.Conn, limit int64) *Socket {
 // SetLimit sets the size of the largest frame to read.
 func (s *Socket) SetLimit(bytes int64) { s.conn.SetReadLimit(bytes) }
 
-// SetPatience sets how long the peer may be silent.
-func (s *Socket) SetPatience(d time.Duration) { s.patience.Store(int64(d)) }
+// SetPatience sets how long the peer may be silent, from now.
+func (s *Socket) SetPatience(d time.Duration) {
+	s.patience.Store(int64(d))
+	s.heard()
+}
 
 func (s *Socket) heard() { s.watchdog.Reset(time.Duration(s.patience.Load())) }
 

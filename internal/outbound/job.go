@@ -77,9 +77,13 @@ func (c *Client) deliver(j *job) {
 		if err == nil {
 			err = j.tell(l, &noted)
 		}
-		if !errors.Is(err, frame.ErrClosed) {
-			return
+		if errors.Is(err, frame.ErrClosed) {
+			continue
 		}
+		if err != nil && j.wanted.Err() == nil {
+			c.cfg.Log.Error("the hub did not take a task's result", "task", j.Task, "error", err)
+		}
+		return
 	}
 }
 

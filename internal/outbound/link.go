@@ -15,6 +15,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/frame"
 	"github.com/baton/baton/internal/plain"
 )
@@ -59,7 +60,7 @@ func (c *Client) connect() (registered bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	socket, err := frame.Dial(dialing, c.cfg.URL+frame.SocketPath, c.cfg.HTTPClient, registerTimeout)
+	socket, err := frame.Dial(dialing, c.cfg.URL+frame.SocketPath, token, c.cfg.HTTPClient, registerTimeout)
 	if err != nil {
 		return false, err
 	}
@@ -132,8 +133,8 @@ func (c *Client) register(l *link, token string) error {
 	var answer frame.Registered
 	err := l.Call(c.alive, l.NewID(), frame.MethodRegister, p, &answer)
 	switch {
-	case websocket.CloseStatus(context.Cause(l.Context())) == websocket.StatusMessageTooBig || len(p.Card) > frame.SmallSize:
-		return refusal(fmt.Sprintf("its card may have at most %d MiB", frame.SmallSize>>20))
+	case errors.Is(err, handoff.TooLarge), errors.Is(err, handoff.Invalid):
+		return refusal(err.Error())
 	case err != nil:
 		return err
 	case answer.Final:

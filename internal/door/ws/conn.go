@@ -23,9 +23,9 @@ type conn struct {
 	*frame.Socket
 	door *Door
 	// arrival has the values of the request that opened the socket, which say
-	// what listener it came to. It and urlToken are kept until registration.
-	arrival  context.Context
-	urlToken string
+	// what listener it came to. It and its token are kept until registration.
+	arrival context.Context
+	token   string
 	// late ends a connection that does not register.
 	late     *time.Timer
 	requests atomic.Int32

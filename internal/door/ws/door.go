@@ -107,7 +107,12 @@ func (d *Door) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // it has answered
 	}
-	c := &conn{Socket: socket, door: d, arrival: context.WithoutCancel(r.Context()), urlToken: r.URL.Query().Get("token"), greeted: make(chan struct{})}
+	token := cmp.Or(r.URL.Query().Get("token"), bearer(r))
+	if _, err := d.keyIn(token); err == nil {
+		// It is no stranger, so its registration may be large.
+		socket.SetLimit(frame.MaxSize)
+	}
+	c := &conn{Socket: socket, door: d, arrival: context.WithoutCancel(r.Context()), token: token, greeted: make(chan struct{})}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err := d.running.Err(); err != nil {

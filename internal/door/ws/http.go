@@ -50,11 +50,15 @@ func answering[T any](d *Door, maxBody int64, handle func(*http.Request) (T, err
 	}
 }
 
+func bearer(r *http.Request) string {
+	_, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return secret
+}
+
 // expect registers an agent before it connects. That is how a client that sends
 // no card gets skills, and how any gets settings.
 func (d *Door) expect(r *http.Request) (fleet.Info, error) {
-	_, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	who, err := d.identify(r.Context(), bare(key))
+	who, err := d.identify(r.Context(), bare(bearer(r)))
 	if err != nil {
 		return fleet.Info{}, err
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/baton/baton/internal/fleet"
 )
 
+const hangUpWait = 500 * time.Millisecond
+
 var errReplaced = errors.New("the same process connected again")
 
 // lineName has the owner in it, so that a name's next owner hears nothing that
@@ -30,7 +32,7 @@ type line struct {
 	left time.Time
 	// runs are the attempts being followed, by task.
 	runs map[string]*run
-	// changed, if anyone waits, is closed when conn or runs change.
+	// changed, if anyone waits, is closed when conn changes.
 	changed chan struct{}
 }
 
@@ -50,17 +52,34 @@ func (d *Door) line(name lineName) *line {
 	return d.lines[name]
 }
 
-// claim reserves a name for c. Only the process that has it may take it over,
-// which it does when it knows before the hub that its socket is dead.
+// claim reserves a name for c, if it is free or soon becomes so: a client that
+// hangs up and dials again can be back before the hub has noticed.
 func (d *Door) claim(name lineName, c *conn) (*line, error) {
+	l, holder := d.tryClaim(name, c)
+	if holder != nil {
+		select {
+		case <-holder.Context().Done():
+			l, holder = d.tryClaim(name, c)
+		case <-time.After(hangUpWait):
+		}
+	}
+	if holder != nil {
+		return nil, errConnected
+	}
+	return l, nil
+}
+
+// tryClaim lets only the process that holds a name take it over, which it does
+// when it knows before the hub that its socket is dead.
+func (d *Door) tryClaim(name lineName, c *conn) (l *line, holder *conn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	l := d.line(name)
+	l = d.line(name)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if old := l.claimant; old != nil && old.Context().Err() == nil {
 		if c.instance == "" || c.instance != old.instance {
-			return nil, errConnected
+			return nil, old
 		}
 		old.Drop(errReplaced)
 	}
@@ -102,7 +121,7 @@ func (l *line) release(c *conn) {
 	}
 }
 
-// wake is called with the mutex held, and so is next.
+// wake is called with the mutex held.
 func (l *line) wake() {
 	if l.changed != nil {
 		close(l.changed)
@@ -110,19 +129,15 @@ func (l *line) wake() {
 	}
 }
 
-func (l *line) next() <-chan struct{} {
-	if l.changed == nil {
-		l.changed = make(chan struct{})
-	}
-	return l.changed
-}
-
 // look returns the agent's connection, or nil, and a channel that says when to
 // look again.
 func (l *line) look() (*conn, <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.conn, l.next()
+	if l.changed == nil {
+		l.changed = make(chan struct{})
+	}
+	return l.conn, l.changed
 }
 
 // Absence implements [fleet.Connection].
@@ -166,7 +181,6 @@ func (l *line) track(r *run) (end func()) {
 		l.runs = map[string]*run{}
 	}
 	l.runs[r.Task] = r
-	l.wake()
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -177,8 +191,8 @@ func (l *line) track(r *run) (end func()) {
 	}
 }
 
-func (l *line) run(task string) (*run, <-chan struct{}) {
+func (l *line) run(task string) *run {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.runs[task], l.next()
+	return l.runs[task]
 }

@@ -58,7 +58,7 @@ func (c *conn) admit(p frame.Register) error {
 	case len(p.Instance) > maxInstanceBytes:
 		return handoff.Errorf(handoff.TooLarge, "instance may have at most %d bytes", maxInstanceBytes)
 	}
-	key, err := c.door.keyIn(cmp.Or(p.Token, c.urlToken))
+	key, err := c.door.keyIn(cmp.Or(p.Token, c.token))
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (c *conn) admit(p frame.Register) error {
 		return err
 	}
 	c.line, c.key, c.public = l, key, agent.Public()
-	c.arrival, c.urlToken = nil, ""
+	c.arrival, c.token = nil, ""
 	c.holds = make(map[string]bool, len(p.Tasks))
 	for _, held := range p.Tasks {
 		c.holds[held.Attempt] = true

@@ -201,16 +201,31 @@ func TestRevokingAKeyEndsItsConnections(t *testing.T) {
 	other.quiet()
 }
 
+func TestOnlyRequestsCountAgainstTheRateLimit(t *testing.T) {
+	t.Parallel()
+	cfg := baton.Config{}
+	cfg.RateLimit.PerSecond, cfg.RateLimit.Burst = 0.001, 3
+	hub := hubtest.Serve(t, cfg)
+	c := join(t, hub.URL, hub.AdminKey, "weather", nil)
+	for range 3 {
+		start(t, hub.Hub, baton.Handoff{Agent: "weather", Task: "go"})
+		c.finish(at(c.expect("task.execute"), "params.id"), "completed", "rain")
+	}
+	want(t, c.call("agent.search", obj{"query": "weather"}), "result.total", 1)
+	want(t, c.call("agent.search", obj{"query": "weather"}), "error.code", -32003, "error.data.code", "rate_limited")
+}
+
 func TestSilenceEndsAConnection(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Serve(t, baton.Config{Network: baton.NetworkConfig{HeartbeatTimeout: 3 * time.Second}})
-	stranger, silent, beating := dial(t, hub.URL, ""), join(t, hub.URL, hub.AdminKey, "silent", nil), join(t, hub.URL, hub.AdminKey, "beating", nil)
-	for range 40 {
+	hub := hubtest.Serve(t, baton.Config{Network: baton.NetworkConfig{HeartbeatTimeout: 9 * time.Second}})
+	beating, silent, stranger := join(t, hub.URL, hub.AdminKey, "beating", nil), join(t, hub.URL, hub.AdminKey, "silent", nil), dial(t, hub.URL, "")
+	hubtest.Eventually(t, "the silent agent is offline", func() bool {
 		beating.quiet()
 		time.Sleep(100 * time.Millisecond)
-	}
+		return info(hub.Hub, "silent").Status == "offline"
+	})
 	stranger.closed()
 	silent.closed()
-	awaitOffline(t, hub.Hub, "silent")
+	beating.quiet()
 	want(t, asJSON(info(hub.Hub, "beating")), "status", "ready")
 }

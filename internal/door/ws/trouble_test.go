@@ -2,9 +2,7 @@ package ws_test
 
 import (
 	"bytes"
-	"os"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -123,7 +121,7 @@ func TestAKilledHubLosesNoTaskAndAStoppedOneDrains(t *testing.T) {
 
 	id = send(c)
 	exited := make(chan error)
-	go func() { exited <- hub.Signal(os.Signal(syscall.SIGTERM)) }()
+	go func() { exited <- hub.Signal(syscall.SIGTERM) }()
 	hubtest.Eventually(t, "the hub drains", func() bool {
 		return at(c.call("agent.send_task", obj{"message": "bake bread"}), "error.code") == -32003.0
 	})
@@ -164,7 +162,7 @@ func TestBadFramesHarmNoTask(t *testing.T) {
 
 func TestAReaderThatNeverReadsIsDroppedAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Serve(t, baton.Config{Network: baton.NetworkConfig{HeartbeatTimeout: 3 * time.Second}})
+	hub := hubtest.Serve(t, baton.Config{Network: baton.NetworkConfig{HeartbeatTimeout: 9 * time.Second}})
 	deaf := join(t, hub.URL, hub.AdminKey, "deaf", nil)
 	go func() {
 		// It is not its silence that ends it.
@@ -173,8 +171,8 @@ func TestAReaderThatNeverReadsIsDroppedAndLosesNothing(t *testing.T) {
 		}
 	}()
 	var tasks []baton.Task
-	for range 150 {
-		task := start(t, hub.Hub, baton.Handoff{Agent: "deaf", Task: "go", Parts: []baton.Part{{Text: strings.Repeat("x", 100_000)}}})
+	for range 40 {
+		task := start(t, hub.Hub, baton.Handoff{Agent: "deaf", Task: "go", Parts: []baton.Part{{Bytes: make([]byte, 250_000)}}})
 		if task.State != handoff.Rejected {
 			tasks = append(tasks, task)
 		}

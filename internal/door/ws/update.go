@@ -85,8 +85,7 @@ func readUpdate(f frame.Frame) (u frame.Update, err error) {
 func (c *conn) pass(in incoming) (taken bool, err error) {
 	d := c.door
 	for deadline := time.Now().Add(adoptionWait); !c.expelled.Load() && time.Now().Before(deadline); {
-		r, changed := c.line.run(in.Task)
-		if r != nil && (in.Attempt == "" || in.Attempt == r.Attempt) {
+		if r := c.line.run(in.Task); r != nil && (in.Attempt == "" || in.Attempt == r.Attempt) {
 			select {
 			case r.updates <- in:
 				return true, nil
@@ -97,7 +96,6 @@ func (c *conn) pass(in incoming) (taken bool, err error) {
 			return false, err
 		}
 		select {
-		case <-changed:
 		case <-time.After(lookEvery):
 		case <-d.running.Done():
 			return false, errUnrecorded
