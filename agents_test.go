@@ -148,7 +148,7 @@ func TestConfigMistakesNameTheLineAndTheFix(t *testing.T) {
 		"agents:\n  - url: u\n    timeouts: {idle: 30}":     `baton.yaml:3: agents[0].timeouts.idle: "30" is not a duration`,
 		"agents:\n  - url: u\n    deny: [a]\n    Deny: [b]": `baton.yaml:4: agents[0]: "deny" is set already, on line 3`,
 		"agents:\n  - url: u\n    visibility: secret":       "write public or private",
-		"routing:\n  precision: 95":                         "baton.yaml:2: routing: min_confidence, precision",
+		"routing:\n  precision: 95":                         "baton.yaml:2: routing: min_confidence, min_skill_confidence, precision",
 		"routing:\n  precision: 0,95":                       "is not a number",
 		"retry: maybe":                                      "neither true nor false",
 		"breaker: {failures: -1}":                           "is not a number from 0 up",

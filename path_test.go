@@ -146,6 +146,7 @@ func TestARepeatedIDMakesOneTaskAndOneDispatch(t *testing.T) {
 		check(t, err)
 		equal(t, "tasks", len(tasks), 1)
 		equal(t, "dispatches", len(poet.Received()), 1)
+		equal(t, "the agent's message id starts with the caller's", strings.HasPrefix(poet.Received()[0].ID, "m-1."), true)
 		ids.Range(func(id, _ any) bool { equal(t, "id", id, any(tasks[0].ID)); return true })
 		hubtest.Eventually(t, "every turn is given back", func() bool { return hub.Agents()[0].Running == 0 })
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -102,7 +103,7 @@ func (s *step) decided(d handoff.Decision, begun ...handoff.Attempt) {
 func (s *step) dispatch(d handoff.Decision, f *flight, owner string) {
 	a := handoff.Attempt{
 		Number: len(s.task.Attempts) + 1, Agent: d.Agent, Skill: d.Skill,
-		MessageID: uuid.NewString(), State: handoff.AttemptQueued, Started: s.now,
+		MessageID: s.messageID(), State: handoff.AttemptQueued, Started: s.now,
 	}
 	if f.hasTurn {
 		a.State = handoff.AttemptSending
@@ -120,6 +121,16 @@ func (s *step) dispatch(d handoff.Decision, f *flight, owner string) {
 	if s.task.State != handoff.Working && (f.hasTurn || s.task.State.Waiting()) {
 		s.add(handoff.Event{State: handoff.Working})
 	}
+}
+
+// messageID returns an id that no other attempt has. It starts with the caller's
+// own id where that says more than a UUID does, to be found in the agent's logs.
+func (s *step) messageID() string {
+	h := cmp.Or(s.payload.Handoff, s.before.latest)
+	if h == nil || h.ID == "" || uuid.Validate(h.ID) == nil {
+		return uuid.NewString()
+	}
+	return h.ID + "." + uuid.NewString()
 }
 
 func (s *step) endAttempt(state handoff.AttemptState, code, reason string) {
