@@ -46,7 +46,7 @@ base: {ref: p}
 		"id: a\ntripwire: []":    `a.yaml:2: unknown field "tripwire" in the document; did you mean "tripwires"?`,
 		"id: a\nid: b":           `a.yaml:2: "id" is given twice`,
 		"id: a\n---\nid: a":      `a.yaml:3: the blueprint id "a" is already used at a.yaml:1`,
-		"mode: shaddow":          `a.yaml:1: unknown mode "shaddow"; did you mean "shadow"?`,
+		"mode: shaddow":          `a.yaml:1: unknown mode "shaddow"; did you mean "shadow"?`, //nolint:misspell // the slip under test
 		"tripwires:\n- id: r":    `a.yaml:2: rule "r" needs a condition`,
 		"tripwires:\n- r":        "a.yaml:2: an item of tripwires must be a mapping",
 		"a: &a [*a]":             "a.yaml:1: ",
@@ -61,7 +61,7 @@ base: {ref: p}
 		"tripwires:\n\t- id: r":                             "indent with spaces",
 		tripwire("depth + 1", "block"):                      "a.yaml:3: bad condition: it must be true or false",
 		tripwire("args.n", "block"):                         "a.yaml:3: bad condition: it must be true or false",
-		tripwire("confidance < 1", "block"):                 `unknown name "confidance"; did you mean "confidence"?`,
+		tripwire("confidance < 1", "block"):                 `unknown name "confidance"; did you mean "confidence"?`, //nolint:misspell // the slip under test
 		tripwire("amount > 1", "block"):                     "written args.amount",
 		tripwire("refunds_per_week > 1", "block"):           `unknown counter "refunds_per_week"`,
 		tripwire("text.matches('(')", "block"):              "a.yaml:3: bad condition: error parsing regexp",

@@ -166,10 +166,12 @@ func (h *hearing) callEvaluator(m *metricCheck) (score float64, err error) {
 			score, err = 0, fmt.Errorf("the %s evaluator panicked", m.kind)
 		}
 	}()
-	t, readable := h.Trace, false
-	if t.Args, readable = h.frame.Get(argsSlot).(map[string]any); !readable {
+	args, readable := h.frame.Get(argsSlot).(map[string]any)
+	if !readable {
 		return 0, errors.New("args cannot be read")
 	}
+	t := h.Trace
+	t.Args = args
 	if score, err = m.evaluator(t, m.args); err != nil {
 		return 0, fmt.Errorf("the %s evaluator returned an error", m.kind)
 	}
