@@ -109,7 +109,6 @@ func (c *Client) token(ctx context.Context) (string, error) {
 		frame.Token
 		Detail string `json:"detail"`
 	}
-	// Reading to the end lets the socket use the same connection.
 	raw, _ := io.ReadAll(io.LimitReader(resp.Body, frame.SmallSize))
 	_ = json.Unmarshal(raw, &answer) // what is missing is reported below
 	switch {

@@ -29,6 +29,9 @@ func answering[T any](d *Door, maxBody int64, handle func(*http.Request) (T, err
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")
+		// Clients open another connection for the socket. Left idle, this one would
+		// double what each agent costs.
+		w.Header().Set("Connection", "close")
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(2 * time.Minute)) // not every writer has one
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 		var answer any
