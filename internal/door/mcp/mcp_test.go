@@ -213,7 +213,7 @@ func TestALongTaskOutlivesTheCall(t *testing.T) {
 }
 
 func TestFilesAndDataPassIntact(t *testing.T) {
-	eachWay(t, func(t *testing.T, _ *hubtest.Hub, agent *agenttest.Agent, as func(string) client) {
+	eachWay(t, func(t *testing.T, hub *hubtest.Hub, _ *agenttest.Agent, as func(string) client) {
 		alice := as("alice")
 		got, want := alice.call("delegate", args{"task": "files", "agent": "books"}), agenttest.Files()
 		file, _ := got.content[0].(*sdk.EmbeddedResource)
@@ -222,9 +222,10 @@ func TestFilesAndDataPassIntact(t *testing.T) {
 			t.Errorf("the files came as %+v and %+v", file, link)
 		}
 		got.want(t, false, string(want[2].Data))
-		alice.call("delegate", args{"task": "hello", "agent": "books", "data": args{"n": "seven"}})
-		if data := string(agent.Received()[1].Parts[1].Data); data != `{"n":"seven"}` {
-			t.Errorf("the agent got the data %s", data)
+		sent := alice.call("delegate", args{"task": "hello", "agent": "books", "data": args{"n": int64(1<<60 + 1)}})
+		task := hubtest.Await(t, hub.Hub, sent.TaskID, handoff.Completed)
+		if data := string(task.History[0].Parts[1].Data); data != `{"n":1152921504606846977}` {
+			t.Errorf("the hub took the data as %s", data)
 		}
 	})
 }
