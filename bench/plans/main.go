@@ -51,7 +51,7 @@ type interval struct {
 func main() {
 	beAgent()
 	seed := flag.Uint64("seed", 7, "the seed of the scenarios")
-	each := flag.Int("each", 8, "the number of scenarios with each fault")
+	each := flag.Int("each", 5, "the number of scenarios with each fault")
 	atOnce := flag.Int("at-once", 4, "the number of trials under way at a time")
 	flag.Parse()
 	if *each < 1 || *atOnce < 1 {

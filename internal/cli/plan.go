@@ -92,7 +92,7 @@ output, and progress to standard error. Ctrl-C cancels the plan.
 			if err != nil {
 				return err
 			}
-			r, err := call[runner.Run](ctx, "POST /plans?wait=false", p)
+			r, err := call[runner.Run](ctx, "POST /plans?detach=true", p)
 			if err != nil {
 				return err
 			}

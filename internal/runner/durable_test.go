@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"encoding/base64"
 	"encoding/json"
@@ -23,7 +24,9 @@ import (
 func request(t *testing.T, hub *hubtest.Process, method, path string, body, into any) {
 	t.Helper()
 	raw, _ := json.Marshal(body)
-	req, err := http.NewRequestWithContext(t.Context(), method, hub.URL+"/api/v1"+path, bytes.NewReader(raw))
+	ctx, cancel := context.WithTimeout(t.Context(), hubtest.Patience)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, hub.URL+"/api/v1"+path, bytes.NewReader(raw))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,7 +92,7 @@ func TestAPlanOutlivesKillsAnUpgradeAndAWaitForApproval(t *testing.T) {
 
 		hub := hubtest.Spawn(t, dir, args...)
 		var r baton.PlanRun
-		request(t, hub, "POST", "/plans?wait=false", steps(step("research"), step("chart", "research"), step("translate", "chart")), &r)
+		request(t, hub, "POST", "/plans?detach=true", steps(step("research"), step("chart", "research"), step("translate", "chart")), &r)
 		served(t, hub, r.ID, "the second step has begun", begun(1))
 		hub.Kill()
 

@@ -11,15 +11,15 @@ import (
 func (d *door) planRoutes() {
 	handle(d, "POST /plans", "run-plan", "Run a plan; it is a task, so the routes of tasks watch, cancel and explain it",
 		func(ctx context.Context, who handoff.Principal, in *struct {
-			Wait string `query:"wait" enum:"true,false" default:"true" doc:"Answer when the plan ends or waits for someone, not as soon as it is recorded"`
-			Body runner.Plan
+			Detach bool `query:"detach" doc:"Answer as soon as the plan is recorded, not when it ends or waits for someone"`
+			Body   runner.Plan
 		},
 		) (runner.Run, error) {
 			id, err := d.Plans.Submit(ctx, who, in.Body)
 			if err != nil {
 				return runner.Run{}, err
 			}
-			return d.plan(ctx, who, id, in.Wait == "true")
+			return d.plan(ctx, who, id, !in.Detach)
 		})
 	handle(d, "GET /plans", "list-plans", "List plans' tasks without their content, latest first",
 		func(ctx context.Context, who handoff.Principal, in *TaskFilter) (TaskPage, error) {
