@@ -17,7 +17,11 @@ func TestTheCrierShoutsAndAnnounces(t *testing.T) {
 	a, stopped := crier(), make(chan error)
 	a.Logger = slog.New(slog.DiscardHandler)
 	go func() { stopped <- a.Run(t.Context(), hub.URL, hub.AdminKey) }()
-	t.Cleanup(func() { <-stopped })
+	t.Cleanup(func() {
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
 	if _, err := a.Search(t.Context(), "weather", 0); err != nil {
 		t.Fatal(err)
 	}

@@ -74,7 +74,8 @@ func readUpdate(f frame.Frame) (u frame.Update, err error) {
 		err = handoff.Errorf(handoff.TooLarge, "an id may have at most %d bytes", maxIDBytes)
 	case f.Method == frame.MethodArtifact && u.Artifact == nil:
 		err = handoff.Errorf(handoff.Invalid, "%s needs an artifact", f.Method)
-	case !(state.Terminal() || *state == handoff.InputRequired || *state == handoff.AuthRequired || *state == handoff.Working && !ends):
+	case state.Terminal(), *state == handoff.InputRequired, *state == handoff.AuthRequired, *state == handoff.Working && !ends:
+	default:
 		err = handoff.Errorf(handoff.Invalid, "%s cannot have the state %.40q: a task ends as completed, failed or input-required", f.Method, *state)
 	}
 	return u, err
