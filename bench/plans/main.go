@@ -50,7 +50,7 @@ type interval struct {
 
 func main() {
 	beAgent()
-	seed := flag.Uint64("seed", 7, "the seed of the scenarios")
+	seed := flag.Uint64("seed", 11, "the seed of the scenarios")
 	each := flag.Int("each", 5, "the number of scenarios with each fault")
 	atOnce := flag.Int("at-once", 4, "the number of trials under way at a time")
 	flag.Parse()

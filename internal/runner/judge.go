@@ -129,7 +129,8 @@ func assess(t try, s sight, asked terms, now time.Time) (o outlook) {
 		o.remainingMS = new(workedMS)
 	}
 	if o.remainingMS != nil && o.concerns.Stall == 0 && workedMS >= ms(leastSlow) {
-		if t.ExpectedMS > 0 {
+		// An early pace is mostly the agent starting up, so it waits until the step is late.
+		if t.ExpectedMS > 0 && workedMS > 2*t.ExpectedMS {
 			o.concerns.Time = gravity((workedMS + *o.remainingMS) / (3 * t.ExpectedMS))
 		}
 		if *o.remainingMS > asked.timeLeftMS {
