@@ -93,6 +93,7 @@ func (i Interceptor) submission(req *a2aclient.Request, send *a2a.SendMessageReq
 	}
 	// The brief may hold a delegation token, which must not be stored.
 	delete(m.Metadata, handoff.Extension)
+	delete(sent.Metadata, handoff.Extension)
 
 	to, skills := handoff.Decision{Agent: i.Receiver}, i.Skills
 	to.Skill, _ = m.Metadata["skill"].(string)
@@ -105,7 +106,10 @@ func (i Interceptor) submission(req *a2aclient.Request, send *a2a.SendMessageReq
 		}
 	}
 	to.Agent = cmp.Or(to.Agent, req.BaseURL)
-	h := handoff.Handoff{ID: m.ID, Session: sent.Context, Parts: m.Parts, Metadata: m.Metadata, Intent: brief.Intent, Assumptions: brief.Assumptions}
+	h := handoff.Handoff{
+		ID: m.ID, Session: sent.Context, Parts: m.Parts, Metadata: m.Metadata, RequestMetadata: sent.Metadata,
+		Intent: brief.Intent, Assumptions: brief.Assumptions,
+	}
 	trace := policy.HandoffTrace(policy.Sender{}, h, to)
 	// A forwarded brief comes with the skill that this agent was chosen for.
 	if brief.Task != "" || trace.Skill == "" {

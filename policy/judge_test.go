@@ -362,3 +362,29 @@ func BenchmarkVerdict(b *testing.B) {
 	slices.Sort(took)
 	b.ReportMetric(float64(took[len(took)/2].Nanoseconds())/1000, "median-µs")
 }
+
+func TestACounterIsFoundWhereverATraceStatesIt(t *testing.T) {
+	set := mustCompile(t, tripwire("delegations_per_minute > 200", "block"))
+	for text, want := range map[string]handoff.Intervention{
+		`{"trace": {"delegations_per_minute": 201}}`:                             handoff.InterventionBlock,
+		`{"action": {"parameters": {"delegations_per_minute": 201}}}`:            handoff.InterventionBlock,
+		`{"meta": {"delegations_per_minute": 201}}`:                              handoff.InterventionBlock,
+		`{"state": {"delegations_per_minute": 201}}`:                             handoff.InterventionBlock,
+		`{"args": {"delegations_per_minute": 201}, "delegations_per_minute": 2}`: handoff.InterventionOK,
+		`{"args": {"delegations_per_minute": "many"}, "state": "busy"}`:          handoff.InterventionOK,
+	} {
+		var trace policy.Trace
+		if err := json.Unmarshal([]byte(text), &trace); err != nil || set.Try(trace).Intervention != want {
+			t.Errorf("%s gave %s, %v", text, set.Try(trace).Intervention, err)
+		}
+	}
+}
+
+func TestWhatATraceLeavesOutOfScopeIsNamed(t *testing.T) {
+	set := mustCompile(t, `tripwires: [{id: a, when: {sender: ann, skill: refund}, condition: "true", on_fail: block}]`)
+	for want, trace := range map[string]policy.Trace{"sender skill": {}, "skill": {Sender: "ann"}, "": {Sender: "bo"}} {
+		if got := strings.Join(set.Unstated(trace), " "); got != want {
+			t.Errorf("%+v lacks %q, want %q", trace, got, want)
+		}
+	}
+}

@@ -56,6 +56,49 @@ func (s *scope) admitsParties(t *Trace) bool {
 		(len(s.roles) == 0 || slices.ContainsFunc(t.Roles, s.roles.holds))
 }
 
+// wants returns the parties that s asks about and t leaves out, if nothing else
+// keeps t from it.
+func (s *scope) wants(t Trace) (fields []string) {
+	if s.admitsParties(&t) {
+		return nil
+	}
+	rest := *s
+	relax := func(field string, names *nameList, unsaid bool) {
+		if unsaid && len(*names) > 0 {
+			fields, *names = append(fields, field), nil
+		}
+	}
+	relax("sender", &rest.senders, t.Sender == "")
+	relax("roles", &rest.roles, len(t.Roles) == 0)
+	relax("receiver", &rest.receivers, t.Receiver == "")
+	relax("skill", &rest.skills, t.Skill == "")
+	if !rest.admits(&t) {
+		return nil
+	}
+	return fields
+}
+
+// Unstated returns the fields, among sender, roles, receiver and skill, for want
+// of which t misses a rule or a blueprint. A hub would know them.
+func (s *Set) Unstated(t Trace) (fields []string) {
+	for _, b := range s.blueprints {
+		if b.abstract {
+			continue
+		}
+		wanted := b.applies.wants(t)
+		if fields = append(fields, wanted...); wanted == nil && !b.applies.admitsParties(&t) {
+			continue
+		}
+		for _, author := range b.lineage {
+			for _, rule := range author.rules {
+				fields = append(fields, rule.when.wants(t)...)
+			}
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}
+
 func (s *scope) covers(other *scope) bool {
 	hooks := s.hooks.covers(other.hooks) && (len(s.hooks) > 0 || len(other.hooks) == 0 || !other.hooks.holds(HookResult))
 	return hooks && s.tools.covers(other.tools) && s.roles.covers(other.roles) &&

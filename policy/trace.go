@@ -57,6 +57,9 @@ type Trace struct {
 	Citations []any              `json:"citations,omitempty"`
 	Metadata  handoff.Metadata   `json:"meta,omitempty"`
 	Context   handoff.Metadata   `json:"context,omitempty"`
+	// RequestMetadata travels beside the message. Conditions see it merged with
+	// Metadata.
+	RequestMetadata handoff.Metadata `json:"request_metadata,omitempty"`
 
 	Confidence float64  `json:"confidence,omitempty"`
 	Margin     float64  `json:"margin,omitempty"`
@@ -97,7 +100,7 @@ func HandoffTrace(from Sender, h handoff.Handoff, d handoff.Decision) Trace {
 		Roles: asStrings(from.Roles), Receiver: d.Agent, Skill: d.Skill,
 		Intent: h.Intent, Reasoning: strings.Join(h.Assumptions, "\n"), Tags: h.Tags,
 		Confidence: d.Confidence, Margin: d.Ranking.Margin, Flags: asStrings(d.Ranking.Flags),
-		Depth: len(d.Seen.Chain),
+		Depth: len(d.Seen.Chain), RequestMetadata: h.RequestMetadata,
 	}
 	if d.Confidence == 0 && (len(d.Ranking.Candidates) == 0 || d.Basis == handoff.Named) {
 		t.Confidence, t.Margin = 1, 1
@@ -108,7 +111,7 @@ func HandoffTrace(from Sender, h handoff.Handoff, d handoff.Decision) Trace {
 // Result returns the trace of the answer to t: the same parties and decision,
 // with the answer's parts and metadata in place of the request's.
 func (t Trace) Result(parts []handoff.Part, metadata handoff.Metadata) Trace {
-	t.Hook = HookResult
+	t.Hook, t.RequestMetadata = HookResult, nil
 	return t.carrying(parts, metadata)
 }
 

@@ -48,6 +48,9 @@ func readTrace(raw []byte) (Trace, *traceReader, error) {
 			r = newTraceReader("payload", payload, &problems)
 		}
 	}
+	if wrapped := r.objectOrNil("trace"); wrapped != nil && len(r.fields) == 1 {
+		r = newTraceReader("trace", wrapped, &problems)
+	}
 	context := newTraceReader("context", r.objectOrNil("context"), &problems)
 	action := newTraceReader("action", r.objectOrNil("action"), &problems)
 	name := func(names ...string) string { return cmp.Or(r.text(names...), context.loose(names...)) }
@@ -75,6 +78,7 @@ func readTrace(raw []byte) (Trace, *traceReader, error) {
 		t.Context = handoff.Metadata{"text": summary}
 	}
 	r.decode(&t.Metadata, "an object", "meta", "metadata")
+	r.decode(&t.RequestMetadata, "an object", "request_metadata")
 	r.decode(&t.Files, "a list of objects", "files")
 	var evidence any
 	r.decode(&evidence, "a list", "citations", "evidence")
@@ -92,7 +96,15 @@ func readTrace(raw []byte) (Trace, *traceReader, error) {
 		holder.parameters(&t, "parameters")
 		holder.parameters(&t, "args")
 	}
-	r.find("counters")
+	r.find("counters", "state")
+	// These hold the sender's own fields, so nothing in them is a mistake.
+	var ignored []error
+	for _, raw := range []json.RawMessage{
+		action.fields["parameters"], action.fields["args"], r.fields["parameters"], r.fields["args"],
+		r.fields["meta"], r.fields["metadata"], r.fields["state"],
+	} {
+		newTraceReader("", raw, &ignored).counters(&t)
+	}
 	stated := newTraceReader("counters", r.fields["counters"], &problems)
 	for _, name := range slices.Sorted(maps.Keys(stated.fields)) {
 		if !slices.ContainsFunc(counterKinds, func(k counterKind) bool { return k.name == name }) {

@@ -73,8 +73,8 @@ var variables = []variable{
 		return condition.FromGo(files)
 	}},
 	{"citations", condition.List, func(h *hearing) any { return condition.FromGo(h.Citations) }},
-	{"metadata", condition.Object, func(h *hearing) any { return condition.FromGo(map[string]any(h.Metadata)) }},
-	{"meta", condition.Object, func(h *hearing) any { return condition.FromGo(map[string]any(h.Metadata)) }},
+	{"metadata", condition.Object, (*hearing).metadata},
+	{"meta", condition.Object, (*hearing).metadata},
 	{"context", condition.Object, func(h *hearing) any { return condition.FromGo(map[string]any(h.Context)) }},
 	{"confidence", condition.Double, func(h *hearing) any { return h.Confidence }},
 	{"margin", condition.Double, func(h *hearing) any { return h.Margin }},
@@ -104,6 +104,14 @@ func (h *hearing) load(slot int) any {
 		return n
 	}
 	return condition.Absent()
+}
+
+func (h *hearing) metadata() any {
+	own := condition.FromGo(map[string]any(h.Metadata))
+	if len(h.RequestMetadata) == 0 {
+		return own
+	}
+	return condition.Merge([]any{own, condition.FromGo(map[string]any(h.RequestMetadata))})
 }
 
 func (h *hearing) ifTierKnown(v any) any {

@@ -121,6 +121,7 @@ func (a *app) showHandoff(title string, h *handoff.Handoff) {
 		a.quote("prior", strings.Join(append([]string{step.String()}, step.Caveats...), "\n"))
 	}
 	a.quoteMetadata(h.Metadata)
+	a.quoteMetadata(h.RequestMetadata)
 }
 
 func (a *app) showParts(parts []handoff.Part) {

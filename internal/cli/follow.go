@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/plain"
 )
 
@@ -37,6 +38,9 @@ func (a *app) follow(ctx context.Context, t handoff.Task, patient bool) (handoff
 	for !t.State.Settled() || waits() {
 		if waits() {
 			p.note("%s\nAn approver can run: baton approvals approve %s", t.Text, t.Approval)
+			if t.Caller == auth.Admin.Name {
+				p.note("That cannot be admin, who sent it. Put a key from `baton keys create NAME --role approver` in BATON_TOKEN.")
+			}
 		}
 		seq := t.Seq
 		each := func(e handoff.Event) {

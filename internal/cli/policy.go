@@ -139,6 +139,9 @@ func (a *app) policyEvalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		for _, field := range set.Unstated(trace) {
+			a.note("warning: the trace has no %q, so the rules that are scoped by it were not tried", field)
+		}
 		r := set.Try(trace)
 		return a.show(r, func() {
 			a.say("%s", r.Summary())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
@@ -21,7 +22,7 @@ const (
 // Action is what policy judges.
 type Action struct {
 	Trace policy.Trace
-	// Skills are those that the action may be for, if its trace names none.
+	// Skills are those that the action may be for, beside any that its trace names.
 	Skills []string
 }
 
@@ -50,12 +51,34 @@ func (s Sending) Action(d handoff.Decision) Action {
 		t.Confidence, t.Margin, t.Flags = doubt.Confidence, doubt.Margin, doubt.Flags
 	}
 	a := Action{Trace: t}
-	if d.Skill == "" {
-		for _, skill := range s.Card.Skills {
+	asked := skillsAskedIn(&s.Handoff, s.Opening)
+	for _, skill := range s.Card.Skills {
+		if d.Skill == "" || skill.ID != d.Skill && slices.ContainsFunc(asked, func(id string) bool { return strings.EqualFold(id, skill.ID) }) {
 			a.Skills = append(a.Skills, skill.ID)
 		}
 	}
 	return a
+}
+
+// skillKeys are where agents look for the skill to run.
+var skillKeys = []string{"skill", "skill_id", "skillId"}
+
+// skillsAskedIn returns the skills that a caller names in metadata. That arrives
+// intact, so the agent may run one of them in place of the hub's choice.
+func skillsAskedIn(messages ...*handoff.Handoff) (asked []string) {
+	for _, h := range messages {
+		if h == nil {
+			continue
+		}
+		for _, metadata := range []handoff.Metadata{h.Metadata, h.RequestMetadata} {
+			for key, value := range metadata {
+				if id, ok := value.(string); ok && slices.ContainsFunc(skillKeys, func(k string) bool { return strings.EqualFold(k, key) }) {
+					asked = append(asked, strings.TrimSpace(id))
+				}
+			}
+		}
+	}
+	return asked
 }
 
 // OwnAction returns a trace that Caller submitted, with what the hub knows of
@@ -137,7 +160,7 @@ func (a Action) HasResultRules(set *policy.Set) bool {
 }
 
 // Judge returns the strictest ruling on any skill that a may be for, so that
-// leaving the skill out dodges no rule.
+// neither leaving the skill out nor naming two dodges a rule.
 func (a Action) Judge(set *policy.Set, state policy.State) handoff.Ruling {
 	var all handoff.Ruling
 	for i, t := range a.readings() {

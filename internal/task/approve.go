@@ -61,7 +61,7 @@ func requireApprover(who handoff.Principal, what, note string) error {
 }
 
 func notOwn(who handoff.Principal, what string) error {
-	return handoff.Errorf(handoff.Forbidden, "%s is a party to this task, so someone else must %s it: `baton keys create NAME --role approver` makes them a key", who.Name, what)
+	return handoff.Errorf(handoff.Forbidden, "%s is a party to this task, so someone else must %s it: `baton keys create NAME --role approver` makes them a key, which goes in BATON_TOKEN", who.Name, what)
 }
 
 // Approve lets what waits go ahead, once, if the checks still allow it. If they

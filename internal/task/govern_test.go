@@ -339,3 +339,29 @@ func BenchmarkPolicy(b *testing.B) {
 		})
 	}
 }
+
+func TestAskingForASkillInMetadataDodgesNoRule(t *testing.T) {
+	o := openOffice(t, refundRules, baton.Config{})
+	h := refundOf(9000)
+	h.Skill, h.Metadata = "invoice", handoff.Metadata{"skill": "refund"}
+	o.run(h, handoff.Rejected, "Too much")
+	h.Metadata, h.RequestMetadata = nil, handoff.Metadata{"skillId": "Refund"}
+	o.run(h, handoff.Rejected, "Too much")
+	o.wantCalls(0)
+	h.RequestMetadata = handoff.Metadata{"skill": "one of its parent's"}
+	o.run(h, handoff.Completed, "done")
+	o.wantReplays()
+}
+
+func TestRulesSeeTheRequestsMetadata(t *testing.T) {
+	o := openOffice(t, `tripwires: [{id: forced, condition: "has(metadata.force) && metadata.force", on_fail: block}]`, baton.Config{})
+	h := invoiceOf("Bill them")
+	h.RequestMetadata = handoff.Metadata{"force": true}
+	o.run(h, handoff.Rejected, "forced")
+	h.Metadata = handoff.Metadata{"force": false}
+	o.run(h, handoff.Rejected, "could not be evaluated")
+	o.wantCalls(0)
+	h.RequestMetadata = handoff.Metadata{"other": true}
+	o.run(h, handoff.Completed, "done")
+	o.wantReplays()
+}
