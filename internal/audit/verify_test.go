@@ -350,3 +350,17 @@ func BenchmarkSeal(b *testing.B) {
 		b.ReportMetric(float64(spent.Microseconds())/float64(l.tasks), unit+"-µs/task")
 	}
 }
+
+func TestACutThatTakesAnErasureIsCalledACut(t *testing.T) {
+	t.Parallel()
+	l := openLog(t, "")
+	kept := l.grow(t, 3)
+	records := l.export(t, Export{})[:4]
+	records[0].Payload = nil
+	path := save(t, filepath.Join(t.TempDir(), "ledger.jsonl"), records)
+	for _, found := range []ledger.Audit{l.verify(t, path, kept), l.verify(t, path)} {
+		if f := found.Fault; f == nil || f.Position != 5 || !bytes.Contains([]byte(f.Reason), []byte("cut short")) {
+			t.Errorf("the fault is %v", f)
+		}
+	}
+}

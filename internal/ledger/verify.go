@@ -262,10 +262,13 @@ func (v *Verifier) transcribes(t *openTask, pieces []Piece) bool {
 // Finish returns what was found. An export, unlike a database, may have been
 // made with no payloads at all.
 func (v *Verifier) Finish(export bool) Audit {
-	if v.compare(); len(v.awaited) > 0 {
+	v.compare()
+	// The erasure that explains absent content may be in the part that is lost.
+	cut := len(v.awaited) > 0 || v.audit.Fault == nil && v.audit.Covered == 0
+	if len(v.awaited) > 0 {
 		v.Fail("the ledger ends before this, and a checkpoint covers %d entries, so it was cut short", v.awaited[0].Size)
 	}
-	if v.audit.Withheld = export && !v.anyContent && len(v.lacking) > 0; !v.audit.Withheld {
+	if v.audit.Withheld = export && !v.anyContent && len(v.lacking) > 0; !v.audit.Withheld && !cut {
 		for task, position := range v.lacking {
 			v.fail(position, "content of task %s is missing, and no erasure is recorded", task)
 		}
