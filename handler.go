@@ -41,7 +41,11 @@ func (h *hub) openDoors(context.Context) error {
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
-	mux.Handle("GET /metrics", h.metrics.Handler())
+	mux.Handle("GET /metrics", h.metrics.Handler(func(r *http.Request) bool {
+		// A scrape whose key fails still gets the rest, also while the database is down.
+		who, err := h.auth.Identify(r)
+		return err == nil && who.ReadsAll()
+	}))
 	rest.Mount(mux, rest.Hub{
 		Learner:  h.learner,
 		Replayer: h.replayer,

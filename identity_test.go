@@ -12,9 +12,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/baton/baton"
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/hubtest"
+	"github.com/baton/baton/policy"
 )
 
 // answerOf returns what a handler makes of a route, written like "GET /metrics".
@@ -188,4 +191,27 @@ func TestTheManualsIdentityAndLedgerSettingsLoad(t *testing.T) {
 			check(t, err)
 		}
 	}
+}
+
+func TestOnlyAdminsAndAuditorsSeeNamesInMetrics(t *testing.T) {
+	t.Parallel()
+	registry := prometheus.NewRegistry()
+	hub := hubtest.Serve(t, baton.Config{
+		Blueprints: []policy.Source{{Name: "p.yaml", Text: `tripwires: [{id: no, condition: "true", on_fail: block}]`}},
+		Registerer: registry,
+	})
+	local(t, hub.Hub, cardFor("poet", poems), baton.AgentSettings{}, asking)
+	run(t, hub.As(caller("ann")), baton.Handoff{Task: "Write poems and sonnets"}, handoff.Rejected)
+	for key, named := range map[string]bool{
+		"": false, "baton_guess": false, hub.Key(t, "bo"): false, hub.Key(t, "cy", handoff.RoleApprover): false,
+		hub.Key(t, "di", handoff.RoleAuditor): true, hub.Key(t, "ed", handoff.RoleAdmin): true,
+	} {
+		text := answerOf(hub.Handler(), "GET /metrics", key, "").Body.String()
+		mentions(t, text, `baton_rulings_total{intervention="block"} 1`)
+		equal(t, "the caller is named", strings.Contains(text, `"ann"`), named)
+		equal(t, "the agent is named", strings.Contains(text, `"poet"`), named)
+	}
+	families, err := registry.Gather()
+	check(t, err)
+	equal(t, "named to the library", strings.Contains(fmt.Sprint(families, hub.As(caller("bo")).Metrics()), `"ann"`), false)
 }

@@ -30,5 +30,6 @@ func (h *Hub) Trace(ctx context.Context, session string) ([]handoff.TraceEvent, 
 func (h *Hub) OnSignal(fn func(Signal), kinds ...handoff.SignalKind) { h.hooks.Add(fn, kinds...) }
 
 // Metrics returns each series' value under its Prometheus name, such as
-// `baton_routes_total{verdict="routed"}`.
-func (h *Hub) Metrics() map[string]float64 { return h.metrics.Snapshot() }
+// `baton_routes_total{verdict="routed"}`. Only admins and auditors get the series
+// that name callers.
+func (h *Hub) Metrics() map[string]float64 { return h.metrics.Snapshot(h.who.ReadsAll()) }

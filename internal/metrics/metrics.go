@@ -16,7 +16,8 @@ import (
 	"github.com/baton/baton/internal/decide"
 )
 
-// Metrics is the hub's series. It is a [prometheus.Collector].
+// Metrics is the hub's series. It is a [prometheus.Collector] of those that name
+// nobody.
 type Metrics struct {
 	all     []prometheus.Collector
 	rulings *rulings
@@ -147,18 +148,30 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	}
 }
 
-// Handler serves the series, and the process's own, as Prometheus text.
-func (m *Metrics) Handler() http.Handler {
-	registry := prometheus.NewRegistry()
+// Handler serves the series, and the process's own, as Prometheus text. Only a
+// request that seesNames gets the pairs.
+func (m *Metrics) Handler(seesNames func(*http.Request) bool) http.Handler {
+	registry, pairs := prometheus.NewRegistry(), prometheus.NewRegistry()
 	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	pairs.MustRegister(m.rulings.pairs)
+	nameless := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	named := promhttp.HandlerFor(prometheus.Gatherers{registry, pairs}, promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if seesNames(r) {
+			named.ServeHTTP(w, r)
+		} else {
+			nameless.ServeHTTP(w, r)
+		}
+	})
 }
 
 // Snapshot returns each series' value under its Prometheus name and labels. A
 // histogram gives its _count and _sum.
-func (m *Metrics) Snapshot() map[string]float64 {
+func (m *Metrics) Snapshot(withPairs bool) map[string]float64 {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m)
+	if registry.MustRegister(m); withPairs {
+		registry.MustRegister(m.rulings.pairs)
+	}
 	families, _ := registry.Gather() // the collectors are all our own, and cannot fail
 	values := map[string]float64{}
 	for _, family := range families {

@@ -17,7 +17,9 @@ const (
 
 // rulings are the series about policy.
 type rulings struct {
-	total, shadow, pairs, approvals *prometheus.CounterVec
+	total, shadow, approvals *prometheus.CounterVec
+	// pairs names callers, so it is not collected with the rest.
+	pairs *prometheus.CounterVec
 
 	mu sync.Mutex
 	// named are the first pairs that policy intervened with. Quiet pairs take no
@@ -39,7 +41,6 @@ func newRulings(m *Metrics) *rulings {
 		}, []string{"sender", "receiver", "intervention"}),
 		named: map[[2]string]bool{},
 	}
-	m.all = append(m.all, r.pairs)
 	return r
 }
 

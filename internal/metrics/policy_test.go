@@ -15,7 +15,7 @@ func TestPairsHaveBoundedSeries(t *testing.T) {
 		m.Ruled(fmt.Sprint("loud", i), "billing", handoff.Ruling{Intervention: handoff.InterventionBlock})
 	}
 	series, total := 0, 0.0
-	for name, value := range m.Snapshot() {
+	for name, value := range m.Snapshot(true) {
 		if strings.HasPrefix(name, "baton_pair_rulings_total") {
 			series, total = series+1, total+value
 		}
