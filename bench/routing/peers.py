@@ -8,7 +8,7 @@ from typing import Any
 
 import agent2society
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime
 from huggingface_hub import hf_hub_download
 from semantic_router import IndexedRouter, Route
 from semantic_router.encoders import DenseEncoder

@@ -6,11 +6,11 @@ from langgraph.types import interrupt
 model = ChatOpenAI(model="gpt-4o-mini")
 
 
-def choose_tone(state: MessagesState):
+def choose_tone(state: MessagesState) -> dict[str, object]:
     return {"messages": [("user", interrupt("Formal or casual?"))]}
 
 
-def write(state: MessagesState):
+def write(state: MessagesState) -> dict[str, object]:
     return {"messages": [model.invoke(state["messages"])]}
 
 

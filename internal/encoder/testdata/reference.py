@@ -95,9 +95,7 @@ def main() -> None:
         write_cases(name, SentenceTransformer(f"sentence-transformers/{name}"))
     write_tiny(HERE / "tiny")
     for mode in ("mean", "cls", "max"):
-        network = models.Transformer(
-            str(HERE / "tiny"), tokenizer_args={"do_lower_case": False}
-        )
+        network = models.Transformer(str(HERE / "tiny"), tokenizer_args={"do_lower_case": False})
         pooled = SentenceTransformer(modules=[network, models.Pooling(18, mode)])
         write_cases(f"tiny-{mode}", pooled)
 
