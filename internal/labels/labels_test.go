@@ -54,6 +54,19 @@ func TestTasksReadsOnlyTheTask(t *testing.T) {
 	}
 }
 
+func TestAnEmptyTaskKeepsItsPlace(t *testing.T) {
+	want := []string{"one", "", "three"}
+	for _, text := range []string{
+		`{"task": "one"}` + "\n\n" + `{"task": null}` + "\n" + `{"task": "three"}`,
+		"task\r\none\r\n\r\n\"\"\r\n \r\nthree\r\n",
+		"id,task\n1,one\n2,\n,\n3,three\n",
+	} {
+		if got, err := labels.Tasks("f", strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+}
+
 func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	const good = `{"task": "a", "agent": "x"}`
 	check := func(l route.Label) error {

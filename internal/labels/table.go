@@ -69,10 +69,21 @@ func readTable(text []byte, labelled bool, take rowFunc) *lineError {
 		default:
 			line, _ = r.FieldPos(0)
 		}
-		if err := t.row(cells, labelled, take); err != nil {
+		if !labelled && len(t.headings) == 1 && quotedBlank(t.body[start:r.InputOffset()]) {
+			err = take(route.Label{})
+		} else {
+			err = t.row(cells, labelled, take)
+		}
+		if err != nil {
 			return &lineError{t.line + line, err}
 		}
 	}
+}
+
+// quotedBlank reports whether a record is "", which is how programs tell a lone
+// empty cell from a blank line.
+func quotedBlank(record []byte) bool {
+	return bytes.Contains(record, []byte(`"`)) && len(bytes.Trim(record, "\" \t\n")) == 0
 }
 
 // asTyped reads a single line in which quotes stand inside a cell, as people type
