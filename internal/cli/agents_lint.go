@@ -54,13 +54,23 @@ func (a *app) lint(cmd *cobra.Command, f offlineFlags) (rest.FindingList, error)
 }
 
 func (a *app) sayFindings(findings []route.Finding) {
-	last := ""
+	// Missing examples are common, and would bury the rest if each had three lines.
+	last, advice := "", ""
+	var bare [][]string
 	for _, f := range findings {
+		if f.Problem == route.FewExamples {
+			bare, advice = append(bare, []string{"  " + plain.Line(place(f.Agent, f.Skill), 200), f.Detail}), f.Advice
+			continue
+		}
 		if skill := plain.Line(place(f.Agent, f.Skill), 200); skill != last {
 			last = skill
 			a.say("%s", skill)
 		}
 		a.say("  %-14s%s\n  %-14s%s", f.Problem, plain.Line(f.Detail, 1000), "", plain.Line(f.Advice, 1000))
+	}
+	if len(bare) > 0 {
+		a.say("%s: %s", route.FewExamples, advice)
+		a.table(bare)
 	}
 	a.say("%s", plain.Count(len(findings), "finding"))
 }
