@@ -70,8 +70,7 @@ func (a *app) eval(cmd *cobra.Command, f evalFlags, file string) error {
 		return err
 	}
 	result := evaluated{Evaluation: e, Wanted: f.wanted, Failures: f.failures(e)}
-	// In a config, a threshold of zero would mean the default.
-	if point, found := slices.DeleteFunc(slices.Clone(e.Curve), func(p route.Point) bool { return p.Threshold == 0 }).At(f.wanted); found {
+	if point, found := advisable(e).At(f.wanted); found {
 		result.Threshold = &point
 	}
 	if err := a.show(result, func() { a.sayEvaluated(result) }); err != nil {
@@ -89,6 +88,15 @@ func (a *app) eval(cmd *cobra.Command, f evalFlags, file string) error {
 		return exit(exitFailed)
 	}
 	return nil
+}
+
+// advisable is the part of the curve that is safe to copy into a config. There, zero
+// would mean the default. And labels that all have an agent cannot show what a low
+// threshold lets in, so they would advise never abstaining.
+func advisable(e route.Evaluation) route.Curve {
+	return slices.DeleteFunc(slices.Clone(e.Curve), func(p route.Point) bool {
+		return p.Threshold == 0 || e.Tasks == e.InScope && p.Threshold < 0.5
+	})
 }
 
 func (a *app) evaluate(cmd *cobra.Command, f offlineFlags, file string) (route.Evaluation, error) {
@@ -174,6 +182,8 @@ func (a *app) sayEvaluated(r evaluated) {
 	a.field("precision", percent(r.Precision)+" of those routed are right")
 	if r.Tasks > r.InScope {
 		a.field("refused", percent(r.OutOfScopeRecall)+" of those that belong with no agent")
+	} else {
+		a.field("refused", "not measured: add tasks that nothing should take, with an empty agent")
 	}
 	a.field("calibration", fmt.Sprintf("the confidence is off by %.3f on average", r.ECE))
 	if r.Threshold == nil {
