@@ -39,10 +39,10 @@ type Backtest struct {
 	// beats abstaining, which beats a wrong one.
 	Fixed  []Change `json:"fixed"`
 	Broken []Change `json:"broken"`
-	// Corrected counts the labelled tasks that the index gets wrong or abstains on
+	// Corrected are the labelled tasks that the index gets wrong or abstains on
 	// now, and the new lessons get right. It shows what they remember, not how
 	// well they generalise, and has no part in the verdict.
-	Corrected int `json:"corrected"`
+	Corrected []Change `json:"corrected"`
 
 	// BrokenExamples are cards' own examples that no longer reach their skills.
 	BrokenExamples []Change `json:"broken_examples"`
@@ -71,13 +71,15 @@ func (o Outcome) worth() int {
 func (c *course) backtest(ctx context.Context, current, next *Index, after []Outcome) (Backtest, error) {
 	b := Backtest{
 		Labels: len(c.labels), Proposed: len(c.proposed), Skipped: c.skipped,
-		Fixed: []Change{}, Broken: []Change{}, Changed: []Change{},
+		Fixed: []Change{}, Broken: []Change{}, Corrected: []Change{}, Changed: []Change{},
 	}
 	before, gain := make([]Outcome, len(after)), 0
 	for i, e := range c.labels {
 		live := c.roster.judge(e.label, e.targets, current.choose(e.task, c.Thresholds))
 		if live.worth() < 1 {
-			b.Corrected += count(c.roster.judge(e.label, e.targets, next.choose(e.task, c.Thresholds)).worth() == 1)
+			if taught := c.roster.judge(e.label, e.targets, next.choose(e.task, c.Thresholds)); taught.worth() == 1 {
+				b.Corrected = append(b.Corrected, Change{e.label, live.Choice, taught.Choice})
+			}
 		}
 		before[i] = c.unseen(current, e, live)
 		change, by := Change{e.label, before[i].Choice, after[i].Choice}, after[i].worth()-before[i].worth()

@@ -96,7 +96,7 @@ func TestOneCorrectionIsRemembered(t *testing.T) {
 		ix, b := e.learn(t, e.index(t, office()...), route.Material{Labels: []route.Label{
 			{Task: task, Agent: "calendar"}, {Task: strings.ToUpper(task), Agent: "billing"}, {Task: "x", Agent: "departed"},
 		}})
-		if b.Labels != 1 || b.Skipped != 1 || b.Corrected != 1 || b.Verdict != route.Same {
+		if b.Labels != 1 || b.Skipped != 1 || len(b.Corrected) != 1 || b.Verdict != route.Same {
 			t.Errorf("%+v", b)
 		}
 		e.expect(t, ix, task, "billing")

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 
@@ -36,8 +37,8 @@ given. The backtest routes each label by lessons that have not seen it, and show
 what is fixed and what breaks. Nothing changes without --apply, which makes a
 revision only if the backtest is better.
 
-With no labels to check against, the past decisions that would change are listed,
-and the revision is made only when you confirm them.
+With no labels, or with a few corrections that break nothing, the backtest cannot
+decide. What would change is listed, and the revision is made when you confirm it.
 
 With --apply, the exit code is 3 if nothing was applied, or 5 if it awaits --confirm.`,
 		Example: "  baton optimize labels.csv --apply --name june\n  baton optimize --from-traffic --since 30d --apply",
@@ -133,7 +134,7 @@ func (a *app) propose(ctx context.Context, f optimizeFlags) ([]route.Proposal, e
 func (a *app) sayOptimized(result learn.Result, r rest.Optimizing) {
 	b := result.Backtest
 	if r.Confirm == "" {
-		a.sayBacktest(b, result.Feedback)
+		a.sayBacktest(result)
 	}
 	switch {
 	case result.Applied != nil:
@@ -142,8 +143,8 @@ func (a *app) sayOptimized(result learn.Result, r rest.Optimizing) {
 		a.say("Nothing was applied. If the changes above are right: baton optimize --confirm %s", strings.TrimSpace(result.Draft+" "+nameFlag(r.Name)))
 	case b.Verdict == route.Better:
 		a.say("Nothing was applied. Add --apply to make it a revision.")
-	case b.Verdict == route.Same && b.Corrected > 0:
-		a.say("Nothing was applied. It would remember %s, but does no better on others.\nGive each skill a few more, or add them to its examples.", plain.Count(b.Corrected, "label"))
+	case b.Verdict == route.Same && len(b.Corrected) > 0:
+		a.say("Nothing was applied. It would remember %s, but breaks others.\nGive each skill a few more, or add them to its examples.", plain.Count(len(b.Corrected), "label"))
 	default:
 		a.say("Nothing was applied, because the backtest is no better.")
 	}
@@ -156,20 +157,24 @@ func nameFlag(name string) string {
 	return "--name " + name
 }
 
-func (a *app) sayBacktest(b route.Backtest, feedback int) {
-	a.say("Learned from %s (%d from feedback), %s and %s.", plain.Count(b.Labels, "label"), min(feedback, b.Labels),
+func (a *app) sayBacktest(result learn.Result) {
+	b := result.Backtest
+	a.say("Learned from %s (%d from feedback), %s and %s.", plain.Count(b.Labels, "label"), min(result.Feedback, b.Labels),
 		plain.Count(b.Proposed, "proposal"), plain.Count(b.Traffic, "past task"))
 	if b.Skipped > 0 {
 		a.say("Skipped %d for agents or skills that are gone.", b.Skipped)
 	}
-	limit := len(b.Changed) + len(b.BrokenExamples)
 	if b.Verdict != route.Unchecked {
-		limit = shownChanges
 		row := func(name string, e route.Evaluation) []string {
 			return []string{name, percent(e.Accuracy), percent(e.Coverage), percent(e.Precision)}
 		}
 		a.say("")
 		a.table([][]string{{"HELD OUT", "ACCURACY", "COVERAGE", "PRECISION"}, row("before", b.Before), row("after", b.After)})
+	}
+	limit := shownChanges
+	if result.Draft != "" {
+		limit = math.MaxInt
+		a.sayChanges("Corrections that it would remember", b.Corrected, limit)
 	}
 	a.sayChanges("Fixed", b.Fixed, limit)
 	a.sayChanges("Broken", b.Broken, limit)

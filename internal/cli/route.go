@@ -108,10 +108,13 @@ func (a *app) routeByHub(ctx context.Context, tasks, tags []string, show func(st
 	progress, warned := a.stagesBesideOutput(), false
 	for i, task := range tasks {
 		// The hub refuses an empty task, but a file's rows must keep their places.
-		d := handoff.Decision{Verdict: handoff.Abstained, Reason: "the task is empty"}
+		d := decide.Choose(decide.Case{Basis: handoff.Ranked, Ranking: handoff.Ranking{Abstain: true, Flags: []handoff.Flag{handoff.OOD}}})
 		if strings.TrimSpace(task) != "" {
 			var err error
 			if d, err = call[handoff.Decision](ctx, "POST /route", handoff.Handoff{Task: task, Tags: tags}); err != nil {
+				if len(tasks) > 1 {
+					err = fmt.Errorf("task %d: %w", i+1, err)
+				}
 				return err
 			}
 		}

@@ -50,7 +50,8 @@ type Result struct {
 	Feedback int `json:"feedback"`
 	// Applied is the new revision, if one was made.
 	Applied *Revision `json:"applied,omitempty"`
-	// Draft is set if there were no labels to check against. Having read the
+	// Draft is set if the backtest cannot decide: there were no labels, or they are
+	// corrections that break nothing but are too few to show a gain. Having read the
 	// backtest's changes, pass it as [Request.Confirm] to apply exactly those.
 	Draft string `json:"draft,omitempty"`
 }
@@ -86,12 +87,19 @@ func (l *Learner) Optimize(ctx context.Context, who handoff.Principal, r Request
 	d, result, err := l.study(ctx, who, r)
 	switch {
 	case err != nil:
-	case result.Backtest.Verdict == route.Unchecked:
+	case needsPerson(result.Backtest):
 		result.Draft, err = l.keep(ctx, d)
 	case result.Backtest.Verdict == route.Better && r.Apply:
 		result.Applied, err = l.apply(ctx, who, d, r.Name)
 	}
 	return result, err
+}
+
+// needsPerson reports whether only someone who reads the changes can approve them.
+// A correction cannot be both learned from and checked, so a few never test better.
+func needsPerson(b route.Backtest) bool {
+	harmless := b.Verdict == route.Same && len(b.Broken)+len(b.BrokenExamples) == 0 && b.After.Accuracy >= b.Before.Accuracy
+	return b.Verdict == route.Unchecked || harmless && len(b.Corrected) > 0
 }
 
 func (l *Learner) study(ctx context.Context, who handoff.Principal, r Request) (d draft, result Result, err error) {
@@ -182,7 +190,7 @@ func (l *Learner) confirm(ctx context.Context, who handoff.Principal, r Request)
 	if now := l.Fleet.Now(); d.Fleet != now.Revision || d.Revision.Encoder != now.Index.Encoder() {
 		return Result{}, handoff.Errorf(handoff.Conflict, "the agents or the encoder have changed since that draft's changes were listed: run `baton optimize` again")
 	}
-	d.Revision.Backtest = "confirmed by " + who.Name + " with " + d.Revision.Backtest
+	d.Revision.Backtest = "confirmed by " + who.Name + ": " + d.Revision.Backtest
 	applied, err := l.apply(ctx, who, d, r.Name)
 	return Result{Applied: applied}, err
 }
