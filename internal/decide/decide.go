@@ -74,7 +74,7 @@ func Choose(c Case) handoff.Decision {
 	case len(refusals) > 0:
 		d.Verdict, d.Code, d.Reason = handoff.Blocked, refusals[0].code, blockedReason(refusals)
 	default:
-		d.Verdict, d.Code, d.Reason = handoff.Abstained, NothingFits, abstainedReason(d.Ranking)
+		d.Verdict, d.Code, d.Reason = handoff.Abstained, NothingFits, abstainedReason(c.Handoff, d.Ranking)
 	}
 	explainLosers(&d)
 	return d
@@ -168,7 +168,10 @@ func blockedReason(refusals []refusal) string {
 	return strings.Join(reasons, "; ")
 }
 
-func abstainedReason(r handoff.Ranking) string {
+func abstainedReason(h handoff.Handoff, r handoff.Ranking) string {
+	if len(r.Candidates) == 0 && len(h.Tags) == 0 && strings.TrimSpace(h.Text()) == "" {
+		return "the task has no text to route by: describe it, or name its agent"
+	}
 	if len(r.Candidates) == 0 {
 		return "no agent is open to this caller: add one with `baton agents add URL`"
 	}
