@@ -175,3 +175,23 @@ func TestConfigReadsAsPeopleSaveIt(t *testing.T) {
 	check(t, err)
 	equal(t, "config", fmt.Sprintf("%+v", messy), fmt.Sprintf("%+v", clean))
 }
+
+func TestAnAgentCanBeGivenAsHostAndPort(t *testing.T) {
+	t.Parallel()
+	hub := hubtest.Open(t, baton.Config{})
+	agent := agenttest.Start(t, offering("poet", poems))
+	check(t, hub.Add(t.Context(), strings.TrimPrefix(agent.URL, "http://")))
+	run(t, hub, baton.Handoff{Task: poems}, handoff.Completed)
+}
+
+func TestConfigThatIsNotYAMLSaysWhatToChange(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"agents:\n\t- a":                "not tabs",
+		"```yaml\nretry: true\n```":     "Markdown fence",
+		"retry:\u00a0true\nagents: [a]": "non-breaking space",
+	} {
+		_, err := loadConfig(t, t.TempDir(), text)
+		mentions(t, err, want)
+	}
+}

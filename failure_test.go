@@ -291,3 +291,26 @@ func awaitRunning(t *testing.T, hub *baton.Hub, id string) {
 		return err == nil && task.Attempts[len(task.Attempts)-1].State == handoff.AttemptRunning
 	})
 }
+
+func TestAnAgentThatDiesMidTaskIsReportedBeforeItsTimeout(t *testing.T) {
+	t.Parallel()
+	hub := hubtest.Open(t, baton.Config{})
+	o := scripted(offering("clerk", refunds), func(ctx context.Context, turn *agenttest.Turn) error {
+		turn.Answer("half")
+		<-ctx.Done()
+		return nil
+	})
+	o.Streaming = true
+	agent := hubtest.Agent(t, hub, o, baton.AgentSettings{Timeouts: baton.Timeouts{Idle: baton.Duration(5 * time.Second)}})
+	id := start(t, hub, baton.Handoff{Task: refunds}).ID
+	await := func(what string, met func(baton.Task) bool) {
+		hubtest.Eventually(t, what, func() bool {
+			task, err := hub.Task(t.Context(), id)
+			return err == nil && met(task)
+		})
+	}
+	await("the first chunk", func(task baton.Task) bool { return len(task.Artifacts) > 0 })
+	agent.Close()
+	await("a gap in a working task", func(task baton.Task) bool { return task.Gap && task.State == handoff.Working })
+	mentions(t, hubtest.Await(t, hub, id, handoff.Uncertain).Text, "out of reach", "timeouts.idle")
+}

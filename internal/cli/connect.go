@@ -58,7 +58,7 @@ func (a *app) connect(ctx context.Context, url string, cfg outbound.Config, opti
 	if !discover.IsURL(url) {
 		return usagef("%q is not the agent's URL: write it like http://localhost:9001", discover.Redact(url))
 	}
-	client, err := options.Client(url)
+	client, err := options.Client(discover.Absolute(url))
 	if err != nil {
 		return err
 	}

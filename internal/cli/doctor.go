@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/baton/baton/internal/discover"
 	"github.com/baton/baton/internal/dispatch"
@@ -37,7 +38,7 @@ exist.`,
 				return err
 			}
 			d := diagnose(cmd.Context(), args[0], settings.Options())
-			if err := a.show(d, func() { a.describeDiagnosis(d, args[0]) }); err != nil || d.OK {
+			if err := a.show(d, func() { a.describeDiagnosis(d, addCommand(args[0], cmd.LocalNonPersistentFlags())) }); err != nil || d.OK {
 				return err
 			}
 			return exit(exitError)
@@ -70,7 +71,10 @@ func diagnose(ctx context.Context, source string, o dispatch.Options) (d diagnos
 	defer agent.Close()
 	d.Checks = append(d.Checks, agent.Probe(ctx)...)
 	works := map[string]bool{}
-	for _, check := range d.Checks[1:] {
+	for i, check := range d.Checks[1:] {
+		if check.Step == "credentials" && !check.OK && o.Credentials == (dispatch.Credentials{}) {
+			d.Checks[i+1].Fix = "name them with --bearer-env VARIABLE, or another flag in `baton doctor --help`"
+		}
 		works[check.Interface] = check.OK // an interface's checks stop at its first failure
 	}
 	for _, ok := range works {
@@ -81,7 +85,7 @@ func diagnose(ctx context.Context, source string, o dispatch.Options) (d diagnos
 
 func findCard(ctx context.Context, source string, o dispatch.Options) (discover.Found, error) {
 	if discover.IsURL(source) {
-		client, err := o.Client(source)
+		client, err := o.Client(discover.Absolute(source))
 		if err != nil {
 			return discover.Found{}, err
 		}
@@ -97,7 +101,7 @@ func findCard(ctx context.Context, source string, o dispatch.Options) (discover.
 	return cards[0], nil
 }
 
-func (a *app) describeDiagnosis(d diagnosis, source string) {
+func (a *app) describeDiagnosis(d diagnosis, add string) {
 	if d.Checks[0].OK { // otherwise the failure lists them
 		for _, attempt := range d.Tried {
 			a.say("      %-12s %s", "tried", attempt)
@@ -122,6 +126,29 @@ func (a *app) describeDiagnosis(d diagnosis, source string) {
 		a.say("warn  %-12s %s", "card", warning)
 	}
 	if d.OK {
-		a.say("\nThe agent can be called. Add it with: baton agents add %s", discover.Redact(source))
+		a.say("\nThe agent can be called. Add it with: %s", add)
 	}
+}
+
+// addCommand returns the command that adds the agent as it was examined.
+func addCommand(source string, flags *pflag.FlagSet) string {
+	words := []string{"baton agents add", shellWord(discover.Redact(source))}
+	flags.VisitAll(func(f *pflag.Flag) {
+		if !f.Changed {
+			return
+		}
+		value := f.Value.String()
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			value = strings.Join(list.GetSlice(), ",")
+		}
+		words = append(words, "--"+f.Name, shellWord(discover.Redact(value)))
+	})
+	return strings.Join(words, " ")
+}
+
+func shellWord(text string) string {
+	if !strings.ContainsAny(text, " \t'\"\\$`?&*;|<>()[]#") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

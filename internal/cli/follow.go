@@ -130,6 +130,11 @@ func (p *answerPrinter) event(e handoff.Event) {
 	switch {
 	case e.Artifact != nil:
 		p.artifact(*e.Artifact, e.Append)
+	case e.Gap:
+		if isTerminal(p.out) {
+			p.endLine()
+		}
+		p.note("... the hub lost sight of the agent, and is trying to find its work again")
 	case e.State == handoff.Working && e.Message.Text() != "" && !e.Message.FromCaller:
 		p.note("... %s", plain.Line(e.Message.Text(), 200))
 	}

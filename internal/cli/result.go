@@ -90,7 +90,11 @@ func (a *app) describeParts(t handoff.Task, offerToSave bool) {
 
 func (a *app) describeRest(t handoff.Task) {
 	switch t.State {
-	case handoff.Completed, handoff.Submitted, handoff.Working:
+	case handoff.Submitted, handoff.Working:
+	case handoff.Completed:
+		if len(outputs(t)) == 0 && t.Text == "" {
+			a.note("%s completed the task, and gave no answer", t.Agent)
+		}
 	case handoff.InputRequired, handoff.AuthRequired:
 		a.note("%s: %s\nAnswer with: baton tasks reply %s TEXT", t.State, t.Text, t.ID)
 	case handoff.AwaitingApproval:

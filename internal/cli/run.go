@@ -42,8 +42,9 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Send a task, and stream the answer",
 		Long: `Send a task to the agent that fits it best. The answer goes to standard output,
 and everything else to standard error. A TASK of "-" is read from standard input.
-Ctrl-C cancels the task. One that needs approval is followed through the wait,
-except with --json or --detach, which leave that to "baton tasks watch".`,
+Ctrl-C cancels the task or, at an agent's question, leaves it waiting. A task that
+needs approval is followed through the wait, except with --json or --detach, which
+leave that to "baton tasks watch".`,
 		Example: `  baton run "Summarise this report" --file q3.txt
   baton run "Draft a memo on it" --after 1manq8vex7gtk45e879t --intent "prepare the board pack"`,
 		RunE: func(cmd *cobra.Command, words []string) error { return a.send(cmd.Context(), "POST /tasks", s, words) },
@@ -70,7 +71,7 @@ func (a *app) send(ctx context.Context, to string, s sending, words []string) er
 	if err != nil {
 		return err
 	}
-	for {
+	for first := true; ; first = false {
 		t, err := call[handoff.Task](ctx, to+"?detach=true", h)
 		if err != nil {
 			return err
@@ -78,7 +79,7 @@ func (a *app) send(ctx context.Context, to string, s sending, words []string) er
 		if s.detach && !t.State.Settled() {
 			return a.show(resultOf(t), func() { a.say("%s", t.ID) })
 		}
-		if !a.json && t.Agent != "" {
+		if first && !a.json && t.Agent != "" {
 			a.note("task %s -> %s", t.ID, t.Summary)
 		}
 		if t, err = a.follow(ctx, t, !a.json && !s.detach); errors.Is(err, context.Canceled) {
@@ -110,6 +111,7 @@ func (a *app) prompt(ctx context.Context, question string) string {
 	case line := <-typed:
 		return line
 	case <-ctx.Done():
+		_, _ = fmt.Fprintln(a.err)
 		return ""
 	}
 }

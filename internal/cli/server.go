@@ -103,6 +103,9 @@ func (s *server) wait(ctx context.Context) error {
 // stop drains the hub while still serving, so that callers get their answers.
 func (s *server) stop() error {
 	err := s.hub.Close()
+	if err != nil {
+		err = fmt.Errorf("the hub has stopped, but not cleanly: %w", err)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
 	defer cancel()
 	for _, h := range s.http {

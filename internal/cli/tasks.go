@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -187,8 +188,13 @@ func (a *app) tasksResolveCommand() *cobra.Command {
 	var resend bool
 	var r task.Resolution
 	cmd := taskCommand("resolve", "Send an uncertain task again, or close it", func(ctx context.Context, id string) error {
-		if resend {
+		switch {
+		case resend == (r.Action != ""):
+			return usagef("give either --resend or --close STATE")
+		case resend:
 			r.Action = "resend"
+		case !slices.Contains([]handoff.State{handoff.Completed, handoff.Failed, handoff.Canceled}, handoff.State(r.Action)):
+			return usagef("--close takes completed, failed or canceled, not %q", r.Action)
 		}
 		t, err := call[handoff.Task](ctx, endpoint("POST /tasks/%s/resolve", id), r)
 		if err != nil {
@@ -210,7 +216,5 @@ send it again by itself. Find out from the agent's side, then say which it was.`
 	cmd.Flags().BoolVar(&resend, "resend", false, "send it to the same agent again")
 	cmd.Flags().StringVar(&r.Action, "close", "", "close it in this `STATE`: completed, failed or canceled")
 	cmd.Flags().StringVar(&r.Note, "note", "", "with --close, the `TEXT` that the caller sees")
-	cmd.MarkFlagsOneRequired("resend", "close")
-	cmd.MarkFlagsMutuallyExclusive("resend", "close")
 	return cmd
 }

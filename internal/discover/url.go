@@ -79,15 +79,20 @@ func userEnd(afterScheme string) int {
 	return strings.LastIndex(authority, "@")
 }
 
-func parseURL(source string) (*url.URL, error) {
+// Absolute returns source with the scheme that [Fetch] assumes when it has none.
+func Absolute(source string) string {
 	source = strings.TrimSpace(source)
-	if !withScheme.MatchString(source) {
-		scheme := "https://"
-		if host, _, _ := strings.Cut(source, "/"); bareHost.MatchString(source) && !strings.HasSuffix(host, ":443") {
-			scheme = "http://"
-		}
-		source = scheme + source
+	if withScheme.MatchString(source) {
+		return source
 	}
+	if host, _, _ := strings.Cut(source, "/"); bareHost.MatchString(source) && !strings.HasSuffix(host, ":443") {
+		return "http://" + source
+	}
+	return "https://" + source
+}
+
+func parseURL(source string) (*url.URL, error) {
+	source = Absolute(source)
 	u, err := url.Parse(source)
 	switch {
 	case err == nil && u.Scheme == "file":

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"unicode"
@@ -99,6 +100,8 @@ func (k *keyring) access(ctx context.Context, userToken string) (access, *Error)
 		a.bearer, err = k.oauth.token(ctx)
 	default:
 		a.bearer, err = k.bearer.token()
+		// People copy the header's whole value.
+		a.bearer = strings.TrimPrefix(a.bearer, "Bearer ")
 	}
 	if err != nil {
 		return a, noCredentials(err)
@@ -166,6 +169,10 @@ type source struct {
 	value string
 }
 
+// usualVariable matches the names that are safe to repeat in an error. Anything
+// else may be the secret itself, put where its variable's name belongs.
+var usualVariable = regexp.MustCompile(`^([A-Z_][A-Z0-9_]*|[a-z_]+)$`)
+
 func newSource(setting, env, path string) *source {
 	if env == "" && path == "" {
 		return nil
@@ -196,6 +203,9 @@ func (s *source) read() (string, error) {
 		return value, nil
 	}
 	value := strings.TrimSpace(os.Getenv(s.env))
+	if value == "" && !usualVariable.MatchString(s.env) {
+		return "", fmt.Errorf("auth: %s_env names no environment variable that is set: give the variable's name, with no $, and not the secret", s.setting)
+	}
 	if value == "" {
 		return "", fmt.Errorf("auth: %s_env names the environment variable %s, which is not set where the hub runs", s.setting, s.env)
 	}

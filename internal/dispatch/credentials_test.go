@@ -53,7 +53,7 @@ func TestSecretsArriveAndFollowTheirFiles(t *testing.T) {
 		remote := agenttest.Start(t, agenttest.Options{Binding: binding})
 		path := save(t, filepath.Join(t.TempDir(), "token"), "old")
 		agent := connect(t, remote.Card, dispatch.Options{Credentials: credentials{BearerFile: path, APIKeyHeader: "X-Key", APIKeyEnv: "AGENT_KEY"}})
-		for i, saved := range []string{"new\n", "\uFEFFnew\r\n", "\xff\xfen\x00e\x00w\x00\r\x00\n\x00"} {
+		for i, saved := range []string{"new\n", "Bearer new", "\uFEFFnew\r\n", "\xff\xfen\x00e\x00w\x00\r\x00\n\x00"} {
 			save(t, path, saved)
 			send(t, agent, request("hi")).want(t, "completed | echo: hi")
 			if h := remote.Received()[i].Header; h.Get("Authorization") != "Bearer new" || h.Get("X-Key") != "key" {
@@ -247,4 +247,13 @@ func TestTheManualsCredentialsLoad(t *testing.T) {
 		t.Fatalf("got %+v and error %v", config, err)
 	}
 	connect(t, cardAt(config.Agents[0].URL), dispatch.Options{Credentials: config.Agents[0].Auth})
+}
+
+func TestASecretGivenAsAVariablesNameIsNotRepeated(t *testing.T) {
+	for _, secret := range []string{"sk-live-4f9a", "ghp_Zk31xQ", "9f86d081884c"} {
+		_, err := dispatch.NewA2A(cardAt("http://agent.invalid"), dispatch.Options{Credentials: credentials{BearerEnv: secret}})
+		if err == nil || strings.Contains(err.Error(), secret) || !strings.Contains(err.Error(), "variable's name") {
+			t.Errorf("%s: got %v", secret, err)
+		}
+	}
 }

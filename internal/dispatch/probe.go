@@ -17,7 +17,7 @@ import (
 
 // Check is one step of reaching an agent.
 type Check struct {
-	// Interface gives the binding and address that were tried.
+	// Interface gives the binding, address and version that were tried.
 	Interface string `json:"interface"`
 	// Step is "resolve", "connect", "tls", "credentials" or "protocol".
 	Step   string `json:"step"`
@@ -49,7 +49,11 @@ type probe struct {
 
 func (p *probe) add(step string, ok bool, detail, fix string) bool {
 	e := p.call.endpoint
-	p.checks = append(p.checks, Check{Interface: string(e.Binding) + " " + e.name, Step: step, OK: ok, Detail: detail, Fix: fix})
+	name := string(e.Binding) + " " + e.name
+	if e.Protocol != "" {
+		name += " (A2A " + e.Protocol + ")"
+	}
+	p.checks = append(p.checks, Check{Interface: name, Step: step, OK: ok, Detail: detail, Fix: fix})
 	return ok
 }
 

@@ -80,7 +80,7 @@ func (f *Fleet) fetch(ctx context.Context, r record) (discover.Found, error) {
 	client := f.Guard.Client()
 	if !r.Guarded {
 		var err error
-		if client, err = f.options(r).Client(r.Source); err != nil {
+		if client, err = f.options(r).Client(discover.Absolute(r.Source)); err != nil {
 			return discover.Found{}, err
 		}
 	}

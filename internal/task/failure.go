@@ -83,6 +83,9 @@ func (e *Engine) giveUp(l *live, f *flight, cause error) *dispatch.Error {
 	failure := &dispatch.Error{Outcome: dispatch.Unknown, Code: codeHub, Message: cause.Error()}
 	if late, ok := errors.AsType[overdue](cause); ok {
 		failure.Code = late.name + "_timeout"
+		if f.lost.Load() != nil {
+			failure.Message = "it went out of reach during the work, and " + failure.Message
+		}
 	} else if errors.Is(cause, errAnswerTooLarge) {
 		failure.Code = codeTooLarge
 	}

@@ -119,6 +119,7 @@ func (e *Engine) prepare(l *live, f *flight) (func(dispatch.Emit) error, error) 
 	if err != nil {
 		return nil, err
 	}
+	req.Reached = func(reached bool) { e.noteReach(l, f, reached) }
 	switch v.attempt().State {
 	case handoff.AttemptRunning:
 		return func(emit dispatch.Emit) error { return f.agent.Line.Follow(f.ctx, req, req.Known, emit) }, nil
@@ -157,7 +158,6 @@ func (e *Engine) awaitTurn(l *live, f *flight) error {
 func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Request, error) {
 	t, a, opening := v.task, v.attempt(), v.opening
 	req := address(v, f.userToken)
-	req.Reached = f.noteReach
 	req.Message = *messageOf(*v.latest, a.MessageID)
 	req.Message.References = e.remoteReferences(ctx, t, v.latest.References)
 	req.Metadata = v.latest.RequestMetadata

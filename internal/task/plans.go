@@ -49,11 +49,16 @@ func CallerOf(t store.Task, userToken string) handoff.Principal {
 }
 
 // noteReach takes in whether the agent answered when it was asked about the work.
-func (f *flight) noteReach(reached bool) {
+// Those who watch the task hear of a loss at once, for the wait may be long.
+func (e *Engine) noteReach(l *live, f *flight, reached bool) {
 	if reached {
 		f.lost.Store(nil)
-	} else {
-		f.lost.CompareAndSwap(nil, new(time.Now()))
+	} else if f.ctx.Err() == nil && f.lost.CompareAndSwap(nil, new(time.Now())) {
+		e.cfg.Log.Warn("an agent went out of reach during a task; the hub keeps trying until timeouts.idle", "agent", f.agent.Card.Name, "task", l.id)
+		_ = e.persist(l, f, func(s *step) error { // it fails only once the flight is over
+			s.add(handoff.Event{State: handoff.Working, Gap: true})
+			return nil
+		})
 	}
 }
 

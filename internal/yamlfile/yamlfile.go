@@ -19,6 +19,7 @@ import (
 
 	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/textfile"
+	"github.com/baton/baton/internal/yamltree"
 )
 
 const (
@@ -48,6 +49,12 @@ func Decode(name string, raw []byte, into any) error {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
+			if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+				line := max(e.Mark.Line, 1)
+				if advice := yamltree.AdviceOn(string(text), line); advice != "" {
+					return fmt.Errorf("%s:%d: it is not valid YAML%s", name, line, advice)
+				}
+			}
 			return fmt.Errorf("%s: it is not valid YAML (indent with spaces, and quote values that hold \": \"): %w", name, err)
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {

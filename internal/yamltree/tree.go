@@ -54,7 +54,7 @@ func Parse(file, text string, report Report) (docs []*Node, ok bool) {
 					message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, e.ContextMark.Line)
 				}
 			}
-			report(file, line, "not valid YAML: "+message+adviceOn(text, line))
+			report(file, line, "not valid YAML: "+message+AdviceOn(text, line))
 			return nil, false
 		}
 		for _, raw := range doc.Content {
@@ -85,8 +85,8 @@ func joinSurrogates(text string) string {
 	})
 }
 
-// adviceOn names the usual causes of a syntax error that are hard to see.
-func adviceOn(text string, line int) string {
+// AdviceOn names the usual causes of a syntax error that are hard to see.
+func AdviceOn(text string, line int) string {
 	lines := strings.SplitN(text, "\n", line+1)
 	near := lines[min(max(line-2, 0), len(lines)-1):min(line, len(lines))]
 	last := near[len(near)-1]

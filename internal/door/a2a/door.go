@@ -61,6 +61,9 @@ func Mount(mux *http.ServeMux, hub Hub) {
 			mux.HandleFunc(method+root+"/{path...}", d.serveHTTP)
 		}
 	}
+	// The hub's bare URL is the one that people are given, and not all read its card.
+	mux.HandleFunc("GET /{$}", d.serveCard)
+	mux.HandleFunc("POST /{$}", d.serveJSONRPC)
 	for _, path := range cardPaths {
 		mux.HandleFunc("GET /"+path, d.serveCard)
 	}
