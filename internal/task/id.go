@@ -11,13 +11,13 @@ import (
 // idDigits leaves out the letters that are easily misread.
 const idDigits = "0123456789abcdefghjkmnpqrstvwxyz"
 
-// newID returns 20 characters that sort by time, which keeps an index's new
-// rows together on few pages.
+// newID returns 20 characters that sort by time, to the microsecond. Replay takes
+// tasks in that order, and it keeps an index's new rows together on few pages.
 func newID(now time.Time) string {
 	var id [20]byte
-	_, _ = rand.Read(id[9:]) // never fails
-	for i, ms := 8, now.UnixMilli(); i >= 0; i, ms = i-1, ms>>5 {
-		id[i] = byte(ms)
+	_, _ = rand.Read(id[11:]) // never fails
+	for i, t := 10, now.UnixMilli()<<10|now.UnixMicro()%1000; i >= 0; i, t = i-1, t>>5 {
+		id[i] = byte(t)
 	}
 	for i, b := range id {
 		id[i] = idDigits[b%32]
