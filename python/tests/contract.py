@@ -51,6 +51,10 @@ class Contract:
         assert len(pieces) > 1
         assert "".join(pieces) == "heard #hello"
 
+    def test_tokens_do_not_stream_if_the_answer_is_mapped(self, stage, hub, alice):
+        name = stage.adapt(self.build(stream=True), output=lambda result: "mapped")
+        assert hub.pieces(alice.run("#hello", agent=name)) == ["mapped"]
+
     @pytest.mark.parametrize("tool", [sync_tool, async_tool])
     def test_what_a_tool_delegates_is_linked_to_the_task(self, stage, hub, alice, tool):
         stage.skill(lambda message: f"helped with {message}", "helper")
@@ -77,6 +81,11 @@ class Contract:
         assert "its log has the details" in task.text
         assert "sk-secret" not in str(task.raw)
         assert alice.run("#well", agent=name, session=task.session).answer() == "heard #well"
+
+
+def assert_streams_only_the_answer(hub, task, answer, *, notes):
+    assert task.answer() == "".join(hub.pieces(task)) == answer
+    assert hub.notes(task) == notes
 
 
 def assert_pauses(client, name, task, question, reply, answer):

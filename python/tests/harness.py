@@ -78,11 +78,18 @@ class Hub:
     def children(self, task):
         return self.api("GET", "/tasks", params={"parent": task.id}).json()["tasks"] or []
 
+    def events(self, task):
+        lines = self.api("GET", f"/tasks/{task.id}/events").text.splitlines()
+        return [json.loads(line[5:]) for line in lines if line.startswith("data:")]
+
+    def notes(self, task):
+        working = [e for e in self.events(task) if e.get("state") == "working"]
+        return [part["text"] for e in working for part in e.get("message", {}).get("parts") or ()]
+
     def pieces(self, task):
         """Return the texts that a caller who follows a finished task's stream puts together."""
-        lines = self.api("GET", f"/tasks/{task.id}/events").text.splitlines()
         pieces = []
-        for event in (json.loads(line[5:]) for line in lines if line.startswith("data:")):
+        for event in self.events(task):
             pieces += [p["text"] for p in event.get("artifact", {}).get("parts") or () if p]
         return pieces
 

@@ -25,6 +25,7 @@ def adapt(
     examples: Sequence[str] = (),
     input: str | Callable[[str], Any] | None = None,
     output: str | Callable[[Any], Any] | None = None,
+    stream: bool | None = None,
     visibility: Literal["private", "public"] = "private",
     url: str | None = None,
     token: str | None = None,
@@ -36,7 +37,8 @@ def adapt(
     Each conversation gets a copy of `obj`, or a new object from `factory`. A class counts as a
     factory. `input` names the placeholder or key that takes the task, or builds the whole input
     from its text. `output` names the key or attribute of the result that holds the answer, or
-    takes the answer from the result.
+    takes the answer from the result. `stream` streams all of the models' tokens, or none; unset,
+    those that are expected to be the answer.
     """
     if isinstance(obj, type) and factory is None:
         obj, factory = None, obj
@@ -53,10 +55,14 @@ def adapt(
         original = sample = _copy(adapter, obj)
     takes_context(adapter.to_handler(sample if factory else _copy(adapter, sample)))
 
+    if stream is None and output:
+        stream = False  # what the model writes is not the answer
+
     def begin() -> Handler:
         return adapter.to_handler(factory() if factory else _copy(adapter, original))
 
     async def handle(message: str, context: Context) -> Any:
+        context._streams_tokens = stream
         conversation = context._conversation
         async with conversation.turn(context.task_id):
             handler = conversation.handler = conversation.handler or await in_thread(begin)

@@ -54,6 +54,8 @@ class Context:
         self._network = Network(link, delivery.brief.get("delegation", ""))
         self._said = [Turn("user", delivery.text)]
         self._attached = self._waiting = self._over = False
+        # Whether an adapter streams all of a model's tokens, none, or those of the answer.
+        self._streams_tokens: bool | None = None
         brief = delivery.brief
         self.task_id: str = delivery.task
         #: The same for the tasks of one caller in one session, and for no others.

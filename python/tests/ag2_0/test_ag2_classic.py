@@ -1,7 +1,7 @@
 import baton
 import pytest
 from autogen import AssistantAgent, ConversableAgent, GroupChat, GroupChatManager, LLMConfig
-from contract import Contract, assert_pauses
+from contract import Contract, assert_pauses, assert_streams_only_the_answer
 from harness import example
 
 
@@ -25,6 +25,12 @@ def test_a_group_chat_is_each_callers_own(stage, alice, bob):
     first = alice.run("#one", agent=name)
     assert bob.run("#other", agent=name).answer() == "heard #other"
     assert alice.run("#two", agent=name, session=first.session).answer() == "heard #one #two"
+
+
+def test_a_group_chat_streams_only_the_answer(stage, hub, alice):
+    name = stage.adapt(group(clerk("first", stream=True), clerk("second", stream=True), rounds=3))
+    task = alice.run("#one", agent=name)
+    assert_streams_only_the_answer(hub, task, "heard #one", notes=["heard #one"])
 
 
 def test_a_person_in_a_group_chat_is_the_caller(stage, alice):

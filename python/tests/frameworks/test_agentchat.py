@@ -3,12 +3,12 @@ import asyncio
 import baton
 import pytest
 from autogen_agentchat.agents import AssistantAgent, UserProxyAgent
-from autogen_agentchat.conditions import HandoffTermination
+from autogen_agentchat.conditions import HandoffTermination, MaxMessageTermination
 from autogen_agentchat.teams import RoundRobinGroupChat, SelectorGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from autogen_ext.models.replay import ReplayChatCompletionClient
-from contract import Contract, assert_pauses
+from contract import Contract, assert_pauses, assert_streams_only_the_answer
 from harness import example
 
 
@@ -58,6 +58,32 @@ def test_the_word_that_ends_a_chat_is_not_the_answer(stage, alice):
     chooser = ReplayChatCompletionClient(["speaker"])
     name = stage.adapt(SelectorGroupChat([speaker, closer], chooser, max_turns=2))
     assert alice.run("?", agent=name).answer() == "42"
+
+
+def speaker(name, text):
+    return AssistantAgent(name, ReplayChatCompletionClient([text]), model_client_stream=True)
+
+
+@pytest.mark.parametrize(
+    ("end", "pieces"),
+    [({"max_turns": 2}, 2), ({"termination_condition": MaxMessageTermination(3)}, 1)],
+)
+def test_only_the_last_turn_streams_as_the_answer(stage, hub, alice, end, pieces):
+    team = RoundRobinGroupChat([speaker("a", "a draft"), speaker("b", "the end")], **end)
+    task = alice.run("?", agent=stage.adapt(team))
+    assert_streams_only_the_answer(hub, task, "the end", notes=["a draft"])
+    assert len(hub.pieces(task)) == pieces
+
+
+def test_the_word_that_ends_a_chat_does_not_stream(stage, hub, alice):
+    task = alice.run("?", agent=stage.adapt(speaker("a", " A TERM of art \nTERMINATE")))
+    assert_streams_only_the_answer(hub, task, "A TERM of art", notes=[])
+
+
+def test_every_token_streams_on_request(stage, hub, alice):
+    team = RoundRobinGroupChat([speaker("a", "draft"), speaker("b", "end")], max_turns=2)
+    task = alice.run("?", agent=stage.adapt(team, stream=True))
+    assert (task.answer(), hub.pieces(task)[:2]) == ("end", ["draft", "end"])
 
 
 def test_a_handoff_to_the_user_is_a_question(stage, alice):

@@ -1,6 +1,6 @@
 import baton
 import pytest
-from contract import Contract, assert_pauses
+from contract import Contract, assert_pauses, assert_streams_only_the_answer
 from crewai import Agent, Crew, Flow, Task
 from crewai.flow import HumanFeedbackPending, human_feedback, listen, start
 from crewai.tools import tool as as_tool
@@ -59,6 +59,16 @@ def test_input_and_output_are_mapped(stage, alice):
         output=lambda result: result.raw.upper(),
     )
     assert alice.run("#rain", agent=name).answer() == "HEARD #RAIN #VERSE"
+
+
+def test_only_the_last_task_streams_as_the_answer(stage, hub, alice):
+    clerk = member()
+    tasks = [Task(description=d, expected_output=".", agent=clerk) for d in ("{task}", "#polish")]
+    name = stage.adapt(Crew(agents=[clerk], tasks=tasks, stream=True))
+    task = alice.run("#draft", agent=name)
+    assert_streams_only_the_answer(hub, task, task.text, notes=["heard #draft"])
+    assert "#polish" in task.text
+    assert len(hub.pieces(task)) > 1
 
 
 def test_human_input_is_asked_of_the_caller(stage, alice):

@@ -2,9 +2,10 @@ from typing import TypedDict
 
 import baton
 import pytest
-from contract import Contract, assert_pauses
+from contract import Contract, assert_pauses, assert_streams_only_the_answer
 from harness import example
 from langchain.agents import create_agent
+from langchain_core.language_models import FakeListChatModel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
@@ -40,6 +41,16 @@ def write_as_asked(state):
 def test_custom_state_is_mapped(stage, alice):
     name = stage.adapt(graph(Essay, write), input="topic")
     assert alice.run("tea", agent=name).answer() == "on tea"
+
+
+def test_only_the_last_node_streams_as_the_answer(stage, hub, alice):
+    def says(text):
+        return lambda state: {"messages": [FakeListChatModel(responses=[text]).invoke("?")]}
+
+    builder = StateGraph(MessagesState).add_sequence([("a", says("draft")), ("b", says("end"))])
+    task = alice.run("?", agent=stage.adapt(builder.add_edge(START, "a").compile()))
+    assert_streams_only_the_answer(hub, task, "end", notes=["draft"])
+    assert hub.pieces(task) == list("end")
 
 
 def test_an_entrypoint_takes_the_text(stage, alice):

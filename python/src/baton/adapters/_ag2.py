@@ -12,6 +12,7 @@ from .._context import Context
 from .._handlers import Handler
 from .._values import Card
 from ._base import Adapter, Mapped, needs_factory, refuse_key
+from ._tokens import Tokens
 
 
 class AgentAdapter(Adapter):
@@ -42,12 +43,13 @@ class AgentAdapter(Adapter):
 
         async def run(message: Any, context: Context) -> Any:
             nonlocal latest
+            tokens = Tokens(context)
 
             async def ask(event: HumanInputRequest) -> str:
                 return await context.ask(event.content)
 
             async def stream(event: ModelMessageChunk) -> None:
-                context.stream(event.content)
+                tokens.add(event.content, None, last=True)
 
             hook = None if getattr(obj, "_hitl_hook", None) else ask
             async with latest.run(message, hitl_hook=hook) as turn:

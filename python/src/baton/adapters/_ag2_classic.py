@@ -17,24 +17,30 @@ from .._handlers import Handler
 from .._threads import in_own_loop
 from .._values import Card
 from ._base import Adapter, Mapped, copy_sharing, refuse_key
+from ._tokens import Tokens
 
 _STOCK = {"agent", "assistant", "chat_manager", AssistantAgent.DEFAULT_DESCRIPTION}
 _CALLER = "baton_caller"
+_SENTINEL = "TERMINATE"
 _MAX_TOOL_ROUNDS = 50
 
 
 class _Console:
     """Stands in for the terminal: tokens are streamed, and questions go to the caller."""
 
-    def __init__(self, context: Context, last_words: Callable[[], str]) -> None:
-        self._context, self._last_words = context, last_words
+    def __init__(self, context: Context, last_words: Callable[[], str], *, alone: bool) -> None:
+        self._context, self._last_words, self._alone = context, last_words, alone
+        self._tokens = Tokens(context, trimmed=True, closing=_SENTINEL)
+        self._events = 0
 
     def print(self, *objects: Any, **options: Any) -> None:
         pass
 
     def send(self, message: Any) -> None:
         if isinstance(message, StreamEvent):
-            self._context.stream(message.content.content)
+            self._tokens.add(message.content.content, self._events, last=self._alone)
+        else:
+            self._events += 1  # other events come only between a model's messages
 
     def input(self, prompt: str = "", *, password: bool = False) -> str:
         return self._context.ask_sync(self._last_words() or prompt)
@@ -42,7 +48,7 @@ class _Console:
 
 def _said(message: Any) -> str:
     content = message.get("content") if isinstance(message, dict) else message
-    return str(content_str(content)).strip().removesuffix("TERMINATE").strip()
+    return str(content_str(content)).strip().removesuffix(_SENTINEL).strip()
 
 
 def _description(agent: Any) -> str:
@@ -65,7 +71,7 @@ def _chat_with(agent: Any) -> Handler:
 
     async def chat(message: Any, context: Context) -> Any:
         messages.append({"role": "user", "content": message})
-        with IOStream.set_default(_Console(context, lambda: "")):
+        with IOStream.set_default(_Console(context, lambda: "", alone=True)):
             for _ in range(_MAX_TOOL_ROUNDS):
                 reply = await agent.a_generate_reply(messages=messages)
                 reply = reply if isinstance(reply, dict) else {"content": reply}
@@ -90,7 +96,7 @@ def _chat_in_group(manager: Any) -> Handler:
             spoken = [m for m in group.messages[start:] if m.get("name") not in unheard]
             return next((m for m in reversed(spoken) if _said(m)), {})
 
-        with IOStream.set_default(_Console(context, lambda: _said(last()))):
+        with IOStream.set_default(_Console(context, lambda: _said(last()), alone=False)):
             await caller.a_send(message, manager, request_reply=True, silent=True)
         return last()
 

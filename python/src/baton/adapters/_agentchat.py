@@ -27,6 +27,7 @@ from .._context import Context, current
 from .._handlers import Handler
 from .._values import Card
 from ._base import Adapter, Mapped, copy_sharing, lineage, needs_factory, refuse_key
+from ._tokens import Tokens
 
 _STOCK = {
     "assistant",
@@ -92,17 +93,23 @@ def _reads_the_terminal(proxy: Any) -> bool:
 async def _run_once(obj: Any, task: Any, heard: list[Any], context: Context) -> Any:
     token = CancellationToken()
     heard.clear()
+    tokens = Tokens(context, trimmed=True, closing=_SENTINEL)
+    speakers = {member.name for member in getattr(obj, "_participants", [obj])}
+    # Only max_turns tells beforehand which of a team's turns is the last.
+    last_turn = getattr(obj, "_max_turns", None) if isinstance(obj, Team) else 1
 
     async def follow() -> Any:
-        result = None
+        result, turn = None, 1
         async for item in obj.run_stream(
             task=task, cancellation_token=token, output_task_messages=False
         ):
             if isinstance(item, TaskResult):
                 result = item
             elif isinstance(item, ModelClientStreamingChunkEvent):
-                context.stream(item.content)
+                last = turn == last_turn and item.source in speakers
+                tokens.add(item.content, len(heard), last=last)
             else:
+                turn += isinstance(item, BaseChatMessage) and item.source in speakers
                 heard.append(item)
         return result
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
-from crewai import Agent, Crew, CrewOutput, Flow
+from crewai import Agent, Crew, CrewOutput, Flow, Process
 from crewai.core.providers import human_input
 from crewai.events import LLMStreamChunkEvent, crewai_event_bus
 from crewai.flow import ConsoleProvider, HumanFeedbackPending
@@ -23,15 +24,33 @@ from .._errors import SetupError
 from .._handlers import Handler, as_text
 from .._values import Card
 from ._base import Adapter, Mapped, choose_key, needs_factory, refuse_key
+from ._tokens import Tokens
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_-]*)\}")
 _HISTORY = "baton_history"
 _ACCEPT = "ok"
+_WORKING = ("Thought:", "Action:", "Final Answer:")
+
+_LISTENER: ContextVar[Callable[[Any], None] | None] = ContextVar("baton_chunks", default=None)
+
+
+def _listen(context: Context, is_last: Callable[[Any], bool]) -> None:
+    """Take the chunks of the run that this thread is about to start."""
+    tokens = Tokens(context, trimmed=True, openings=_WORKING)
+    _LISTENER.set(lambda event: tokens.add(event.chunk, event.call_id, last=is_last(event)))
+
+
+def _answering_task(crew: Any) -> str:
+    """Return the id of the task whose first draft is the crew's result, or "" if none's is."""
+    task = crew.tasks[-1]
+    revised = task.human_input or task.guardrail or task.guardrails or crew.after_kickoff_callbacks
+    converted = task.output_json or task.output_pydantic
+    return "" if revised or converted or crew.process != Process.sequential else str(task.id)
 
 
 def _stream_chunk(_source: object, event: Any) -> None:
-    if (context := running()) and event.tool_call is None:
-        context.stream(event.chunk)
+    if (listener := _LISTENER.get()) and event.tool_call is None:
+        listener(event)
 
 
 def _stop_if_cancelled(_hook: object) -> None:
@@ -143,6 +162,8 @@ class CrewAdapter(Adapter):
                 for task in crew.tasks:
                     task.description = f"Said earlier:\n{{{_HISTORY}}}\n\nNow: {task.description}"
             human_input.set_provider(_Reviewer(context))
+            answering = _answering_task(crew)
+            _listen(context, lambda event: event.task_id == answering)
             return crew.kickoff(inputs=inputs)
 
         return kickoff
@@ -180,6 +201,7 @@ class AgentAdapter(Adapter):
                 {"role": "user" if turn.role == "user" else "assistant", "content": turn.text}
                 for turn in context.history
             ]
+            _listen(context, lambda event: event.agent_id == str(obj.id) and not obj.guardrail)
             return obj.kickoff([*earlier, *message])
 
         return kickoff
@@ -217,6 +239,7 @@ class FlowAdapter(Adapter):
 
         def kickoff(inputs: dict[str, Any], context: Context) -> Any:
             human_input.set_provider(_Reviewer(context))
+            _listen(context, lambda _: False)
             flow, result = obj, obj.kickoff(inputs=inputs)
             # A provider of the flow's own may end the run to wait for feedback.
             while isinstance(result, HumanFeedbackPending):

@@ -8,6 +8,8 @@ from typing import Any
 from langchain_core.messages import AIMessageChunk, BaseMessage, HumanMessage
 from langchain_core.messages import convert_to_messages as to_messages
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
@@ -16,6 +18,7 @@ from .._errors import Failure
 from .._handlers import Handler, as_text
 from .._values import Card
 from ._base import Adapter, Mapped, choose_key
+from ._tokens import Tokens
 
 _MESSAGES = "messages"
 
@@ -38,6 +41,18 @@ def _last_answer(state: Any) -> Any:
     if not last or isinstance(last[0], HumanMessage):
         raise Failure("the graph ended without adding an answer to its messages")
     return _text(last[0])
+
+
+def _last_nodes(graph: Any) -> set[str]:
+    """Return the nodes after which the graph can only end, or run the tools that they call."""
+    try:
+        drawn = graph.get_graph()
+    except Exception:  # drawing runs the reducers on empty values, which not all of them take
+        return set()
+    tools = {name for name, node in drawn.nodes.items() if isinstance(node.data, ToolNode)}
+    ending = {edge.source for edge in drawn.edges if edge.target == END}
+    going_on = {e.source for e in drawn.edges if e.target not in {END, e.source, *tools}}
+    return ending - going_on - tools
 
 
 class GraphAdapter(Adapter):
@@ -76,7 +91,7 @@ class GraphAdapter(Adapter):
         return lambda state: _text(state.get(key))
 
     def to_handler(self, obj: Any) -> Handler:
-        saver = obj.checkpointer
+        saver, last_nodes = obj.checkpointer, _last_nodes(obj)
         if saver is None or isinstance(saver, InMemorySaver):
             # A saver of the conversation's own is freed with it.
             own = InMemorySaver(serde=saver.serde if saver else None)
@@ -90,7 +105,7 @@ class GraphAdapter(Adapter):
             if context.is_reply:
                 value = await _pick_up(obj, config, context)
             while True:
-                result = await _advance(obj, value, config, context)
+                result = await _advance(obj, value, config, Tokens(context), last_nodes)
                 state = await obj.aget_state(config) if obj.checkpointer else None
                 if state is None and isinstance(result, Mapping) and "__interrupt__" in result:
                     raise Failure("the graph paused, and with checkpointer=False cannot go on")
@@ -102,7 +117,9 @@ class GraphAdapter(Adapter):
         return run
 
 
-async def _advance(graph: Any, value: Any, config: dict[str, Any], context: Context) -> Any:
+async def _advance(
+    graph: Any, value: Any, config: dict[str, Any], tokens: Tokens, last_nodes: set[str]
+) -> Any:
     result = None
     async for path, mode, item in graph.astream(
         value, config, stream_mode=["messages", "values"], subgraphs=True
@@ -110,7 +127,9 @@ async def _advance(graph: Any, value: Any, config: dict[str, Any], context: Cont
         if mode == "values" and not path:
             result = item
         elif mode == "messages" and isinstance(item[0], AIMessageChunk):
-            context.stream(_text(item[0]))
+            chunk, source = item
+            last = not path and source.get("langgraph_node") in last_nodes
+            tokens.add(_text(chunk), chunk.id, last=last)
     return result
 
 
