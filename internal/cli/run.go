@@ -23,6 +23,7 @@ type sending struct {
 	after       string
 	save        string
 	detach      bool
+	noStream    bool
 }
 
 func (s *sending) contentFlags(flags *pflag.FlagSet) {
@@ -31,6 +32,7 @@ func (s *sending) contentFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.data, "data", nil, "attach `JSON`, or @FILE with it, as a data part; repeatable")
 	flags.StringVar(&s.save, "save", "", "save the artifacts in `DIR`")
 	flags.BoolVar(&s.detach, "detach", false, "print the task's id, and do not wait")
+	flags.BoolVar(&s.noStream, "no-stream", false, "print only the finished answer, with no text that the agent withdraws")
 	flags.StringVar(&s.ID, "id", "", "your own `ID` for the message: sending it again does nothing twice")
 	flags.StringToStringVar(&s.metadata, "meta", nil, "metadata for the agent, as `KEY=VALUE`; repeatable")
 }
@@ -82,7 +84,7 @@ func (a *app) send(ctx context.Context, to string, s sending, words []string) er
 		if first && !a.json && t.Agent != "" {
 			a.note("task %s -> %s", t.ID, t.Summary)
 		}
-		if t, err = a.follow(ctx, t, !a.json && !s.detach); errors.Is(err, context.Canceled) {
+		if t, err = s.follow(ctx, a, t); errors.Is(err, context.Canceled) {
 			return a.abandon(ctx, t.ID)
 		} else if err != nil {
 			return err
@@ -96,6 +98,20 @@ func (a *app) send(ctx context.Context, to string, s sending, words []string) er
 		}
 		to, h = endpoint("POST /tasks/%s/reply", t.ID), handoff.Handoff{Task: reply}
 	}
+}
+
+// follow prints a task's answer as it comes or, with --no-stream, once it is finished.
+func (s sending) follow(ctx context.Context, a *app, t handoff.Task) (handoff.Task, error) {
+	patient := !a.json && !s.detach
+	if a.json || !s.noStream {
+		return a.follow(ctx, t, patient)
+	}
+	notesOnly := &app{out: io.Discard, err: a.err}
+	t, err := notesOnly.follow(ctx, t, patient)
+	if err == nil && t.State == handoff.Completed && t.Text != "" {
+		a.say("%s", strings.TrimSuffix(t.Text, "\n"))
+	}
+	return t, err
 }
 
 // prompt returns the line that the user types, or "" if they give up.
