@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/frame"
@@ -82,6 +84,10 @@ func (c *conn) message(who handoff.Principal, p frame.Send) (task.Message, error
 		m.Session = cmp.Or(m.Session, earlier.Session)
 	}
 	if m.Session == "" {
+		if p.MessageID == "" && p.Delegation == "" {
+			// Some clients with none of the extensions pass back only a UUID.
+			m.Session = uuid.NewString()
+		}
 		return m, nil
 	}
 	// A message that comes again is what it was then, whatever its task does now.

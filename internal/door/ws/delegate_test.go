@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/google/uuid"
+
 	"github.com/baton/baton"
 	"github.com/baton/baton/internal/hubtest"
 )
@@ -74,6 +76,9 @@ func TestDelegationIsAcknowledgedAndThenAnswered(t *testing.T) {
 	want(t, result, "original_id", "msg-2", "status", "input-required", "text", "Where?", "error", nil)
 
 	session := at(result, "session_id")
+	if err := uuid.Validate(fmt.Sprint(session)); err != nil {
+		t.Errorf("some clients cannot pass back the session %v: %v", session, err)
+	}
 	reply := obj{"session_id": session, "message": "Oslo", "message_id": "m1"}
 	want(t, obj{"id": send(reply)}, "id", id)
 	_, result = answer(id, "completed", "rain")
