@@ -198,7 +198,7 @@ func (a *Agent) yieldsTo(who handoff.Principal, name string) error {
 	case a == nil:
 		return nil
 	case a.record.Owner != who.Name:
-		return handoff.Errorf(handoff.Forbidden, "the name %q is owned by another user: choose another", name)
+		return handoff.Errorf(handoff.Forbidden, "the name %q is owned by another user: choose another, or have an admin free it with `baton agents remove`", name)
 	case a.record.Name != name:
 		return handoff.Errorf(handoff.Conflict, "%q would share the URL /agents/%s with %q: choose another name", name, card.Slug(name), a.record.Name)
 	case !a.record.Connected:

@@ -195,6 +195,9 @@ class Link:
                 f"the hub at {self._hub.url} refuses the key of {self._name}: set BATON_TOKEN to "
                 "one from `baton keys create NAME --role agent`"
             )
+        if response.status_code in (404, 405):
+            advice = "BATON_URL should be the hub's own address, with no path such as /a2a"
+            raise HubError("unavailable", f"it answered {response.status_code}: {advice}")
         if not response.is_success or not (token := response.json().get("token")):
             raise HubError("unavailable", f"it answered {response.status_code}, with no token")
         return str(token)

@@ -43,13 +43,15 @@ def test_a_skill_returns_or_streams(stage, hub, alice, skill, pieces):
     assert hub.pieces(task) == pieces
 
 
-def test_what_is_returned_replaces_what_was_streamed(stage, alice):
+def test_what_is_returned_replaces_what_was_streamed(stage, hub, alice):
     def think(message, context):
         context.progress("starting")
         context.stream("let me see")
         return "42"
 
     assert alice.run("?", agent=stage.skill(think).name).answer() == "42"
+    printed = hub.command("run", "--no-stream", "--agent=worker", "?", key=hub.keys["alice"])
+    assert printed == "42\n"
 
 
 def test_the_hub_routes_to_the_right_skill(stage, owner):
@@ -286,8 +288,16 @@ def test_a_refusal_that_will_not_change_ends_the_start(stage, hub):
     with pytest.raises(baton.SetupError, match="refuses the key"):
         stage.skill(returns, token="wrong")
     stage.skill(returns)
-    with pytest.raises(baton.SetupError, match="another user"):
+    with pytest.raises(baton.SetupError, match=r"another user.*agents remove"):
         stage.skill(returns, token=hub.key("intruder", "agent"))
+
+
+def test_a_url_with_a_path_is_pointed_out(stage, hub, caplog):
+    agent = baton.Agent("lost", "Looks for the hub", url=f"{hub.url}/a2a")
+    agent.skill("work", "Works")(returns)
+    serving = asyncio.run_coroutine_threadsafe(agent.serve(), stage.loop)
+    eventually(lambda: "with no path such as /a2a" in caplog.text)
+    serving.cancel()
 
 
 def test_search_without_a_connection_warns_and_finds_nothing(caplog):
