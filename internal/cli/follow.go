@@ -150,7 +150,9 @@ func (p *answerPrinter) artifact(artifact handoff.Artifact, appended bool) {
 		text = more
 	} else if !appended {
 		p.endLine()
-		p.note("(the text above was withdrawn; `baton run --no-stream` prints only the answer)")
+		if p.out != io.Discard {
+			p.note("(the text above was withdrawn; `baton run --no-stream` prints only the answer)")
+		}
 		before.Reset()
 	}
 	before.WriteString(text)
