@@ -49,7 +49,36 @@ func (r *run) announce(t turn) error {
 		}
 		events = append(events, status(handoff.Working, text, told))
 	}
-	return r.send(events)
+	if said, err := r.saidBefore(events); said || err != nil {
+		return err
+	}
+	if err := r.send(events); err != nil {
+		return err
+	}
+	r.spoken = true
+	return nil
+}
+
+// saidBefore reports whether the hub that had the plan before this one announced
+// these events, as it has unless it died in the middle of the turn.
+func (r *run) saidBefore(events []handoff.Event) (bool, error) {
+	if r.spoken || len(events) == 0 {
+		return false, nil
+	}
+	w, err := r.cfg.Tasks.Watch(r.ctx, r.who, r.id)
+	if err != nil {
+		return false, err
+	}
+	defer w.Close()
+	w.Rewind(0)
+	past, err := w.Next(r.ctx)
+	for _, e := range slices.Backward(past) {
+		if e.Message != nil && fieldsIn(e.Metadata) != nil {
+			r.spoken = e.Message.Text() == events[len(events)-1].Message.Text()
+			break
+		}
+	}
+	return r.spoken, err
 }
 
 func (r *run) send(events []handoff.Event) error {

@@ -141,6 +141,7 @@ func TestAnotherReplicaTakesOverAPlan(t *testing.T) {
 	}
 	close(release)
 	rests(t, second, id, handoff.Completed)
+	equal(t, "the times that the start was announced", strings.Count(notes(t, second, id), "research: started on ada"), 1)
 	equal(t, "the messages sent", len(ada.Received()), 1)
 }
 

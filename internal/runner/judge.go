@@ -63,17 +63,16 @@ type outlook struct {
 type terms struct {
 	stallAfter time.Duration
 	minimum    float64
-	// timeLeftMS is infinite for a plan with no deadline.
-	timeLeftMS float64
+	// deadlineMS and timeLeftMS are infinite for a plan with no deadline.
+	deadlineMS, timeLeftMS float64
 	// listening is when this hub began to: earlier silence may have been its own.
 	listening time.Time
 }
 
 func (t terms) stallLimit(expectedMS float64) time.Duration {
-	if expectedMS == 0 {
-		return cmp.Or(t.stallAfter, 2*time.Minute)
-	}
-	return cmp.Or(t.stallAfter, max(30*time.Second, time.Duration(3*expectedMS)*time.Millisecond))
+	// With no duration to go by, no step is given longer than the whole plan has.
+	limitMS := cmp.Or(3*expectedMS, min(ms(2*time.Minute), t.deadlineMS))
+	return cmp.Or(t.stallAfter, max(30*time.Second, time.Duration(limitMS)*time.Millisecond))
 }
 
 // assess judges a try by what its agent reports and, where that is nothing, by

@@ -63,9 +63,22 @@ func TestOnlyWhatIsSafeMovesWithoutAPerson(t *testing.T) {
 		impatient.StallAfter = baton.Duration(20 * time.Millisecond)
 		id := start(t, hub, impatient)
 		r := until(t, hub, id, "the stall has been weighed thrice", func(r baton.PlanRun) bool { return len(r.Decisions) > 3 })
-		holds(t, r.Decisions[3].String(), "has been silent", "self", "may not move")
+		holds(t, r.Decisions[3].String(), "has been silent", "but its skill is not marked repeatable", "self", "may not move")
 		close(release)
 		equal(t, "the tries", history(rests(t, hub, id, handoff.Completed).Steps[0]), "cy:done")
+		holds(t, notes(t, hub, id), "translate: stays with cy")
+	})
+	t.Run("a crash says what it waits for", func(t *testing.T) {
+		t.Parallel()
+		hub, cy, di := pair(t, held(nil))
+		id := start(t, hub, p)
+		until(t, hub, id, "the step has begun", begun(0))
+		cy.Close()
+		hubtest.Eventually(t, "the wait is announced", func() bool {
+			own, _ := hub.Task(t.Context(), id)
+			return own.Status != nil && strings.Contains(own.Status.Text(), "waits for cy to come back, until its timeouts.idle")
+		})
+		equal(t, "the messages to the rival", len(di.Received()), 0)
 	})
 	t.Run("an unknown outcome waits", func(t *testing.T) {
 		t.Parallel()
@@ -199,6 +212,22 @@ func TestAStepCannotFlap(t *testing.T) {
 	holds(t, r.Decisions[3].Explanation, "self")
 	close(release)
 	equal(t, "the tries", history(rests(t, hub, id, handoff.Completed).Steps[0]), "a1:moved a2:moved a3:done")
+}
+
+func TestTheLastTryIsLeftToFinishHoweverSilent(t *testing.T) {
+	t.Parallel()
+	hub, release := hubtest.Open(t, baton.Config{}), make(chan struct{})
+	for i := range 9 {
+		worker{name: fmt.Sprint("a", i), job: "translate", repeatable: true, script: held(release)}.join(t, hub)
+	}
+	p := steps(step("translate"))
+	p.StallAfter = baton.Duration(20 * time.Millisecond)
+	id := start(t, hub, p)
+	until(t, hub, id, "the last try has been weighed", func(r baton.PlanRun) bool {
+		return r.State.Terminal() || len(r.Decisions) > 0 && strings.Contains(r.Decisions[len(r.Decisions)-1].Cause, "this is the last try")
+	})
+	close(release)
+	equal(t, "the tries", len(rests(t, hub, id, handoff.Completed).Steps[0].Tries), 8)
 }
 
 func TestQuotesComeOnlyFromAgentsThatOfferThemAndALiarIsFoundOut(t *testing.T) {

@@ -51,7 +51,8 @@ type Plan struct {
 	// Otherwise the least bad route runs, and is flagged.
 	Strict bool `json:"strict,omitempty" yaml:"strict"`
 	// StallAfter is the silence that counts as a stall. Unset, it is three times
-	// a step's expected duration and at least 30 seconds, or else 2 minutes.
+	// a step's expected duration, or else 2 minutes or the deadline if that is
+	// shorter, and at least 30 seconds.
 	StallAfter fleet.Duration `json:"stall_after,omitempty" yaml:"stall_after"`
 }
 

@@ -126,6 +126,17 @@ func (s *stepProgress) last() *try {
 func (s *stepProgress) done() bool { return s.last() != nil && s.last().Fate == done }
 func (s *stepProgress) live() bool { return s.last() != nil && s.last().Fate == "" }
 
+// pin says why the try under way may not be stopped, and is empty if it may.
+func (s *stepProgress) pin() string {
+	switch {
+	case !s.last().Repeatable:
+		return "its skill is not marked repeatable"
+	case len(s.Tries) >= maxTries:
+		return "this is the last try"
+	}
+	return ""
+}
+
 // leftBehind returns the index of the latest ended try whose work another agent
 // could use, or -1.
 func (s *stepProgress) leftBehind() int {

@@ -29,6 +29,8 @@ type run struct {
 	busy     sync.Mutex
 	emit     dispatch.Emit
 	attached time.Time
+	// spoken says that the first turn to be carried out here has been announced.
+	spoken bool
 	// shown holds the ids of the artifacts that the plan's task has, and
 	// shownBytes is their size.
 	shown      map[string]bool

@@ -140,6 +140,20 @@ func TestAPlanWaitsForAnAnswerAndCarriesOn(t *testing.T) {
 	holds(t, cy.Received()[0].Text(), "in Peru")
 }
 
+func TestATaskThatNothingFitsIsNotShownAsAPlan(t *testing.T) {
+	t.Parallel()
+	hub := hubtest.Open(t, baton.Config{})
+	worker{name: "ada", job: "research"}.join(t, hub)
+	worker{name: "cy", job: "translate"}.join(t, hub)
+	refused, err := hub.Run(t.Context(), baton.Handoff{Task: "Bake a lemon pie"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the task's agent", refused.Agent, "")
+	_, err = hub.Plan(t.Context(), refused.ID)
+	holds(t, fmt.Sprint(err), "there is no plan")
+}
+
 func TestCancelingAPlanStopsItsSteps(t *testing.T) {
 	t.Parallel()
 	hub := hubtest.Open(t, baton.Config{})
@@ -155,6 +169,7 @@ func TestCancelingAPlanStopsItsSteps(t *testing.T) {
 	}
 	r := rests(t, hub, id, handoff.Canceled)
 	equal(t, "the steps", r.Steps[0].State+" "+r.Steps[1].State, "canceled skipped")
+	equal(t, "the tries", history(r.Steps[0]), "ada:canceled")
 	equal(t, "the cancels that the agent got", len(ada.Canceled()), 1)
 
 	// A person who cancels a step does not want it done elsewhere.

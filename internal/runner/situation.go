@@ -117,7 +117,7 @@ func (d *deliberation) usable(step int) []candidate {
 		}
 		standings[standing] = append(standings[standing], c)
 	}
-	if s.live() && s.last().Repeatable && d.outlooks[step].concerns.Stall >= hopeless && len(standings[0])+len(standings[1]) > 0 {
+	if s.live() && s.pin() == "" && d.outlooks[step].concerns.Stall >= hopeless && len(standings[0])+len(standings[1]) > 0 {
 		holder = nil
 	}
 	// Work under way is not moved to a worse fit merely for being cheaper there.
@@ -240,7 +240,7 @@ func (d *deliberation) checkpoint(c *plan.Checkpoint, step int, usable []candida
 		c.InFlight = append(c.InFlight, plan.Work{
 			Step: s.Name, Agent: t.Assignment.Agent, Progress: o.Progress, Quality: o.Quality, Portability: &o.Portability,
 			RemainingCost: o.remainingCost, RemainingMS: o.remainingMS, Previous: previous,
-			Pinned: !t.Repeatable || t.Asked > 0,
+			Pinned: s.pin() != "" || t.Asked > 0,
 		})
 	default:
 		w := inherited()

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -25,7 +26,9 @@ type deliberation struct {
 	// outlooks are those of the tries under way, by step.
 	outlooks map[int]outlook
 	// causes are the reasons to decide again.
-	causes  []string
+	causes []string
+	// weighed are the steps under way that gave one.
+	weighed []int
 	changed bool
 }
 
@@ -108,9 +111,10 @@ func (d *deliberation) elapsedMS() float64 { return ms(max(d.now.Sub(d.task.Crea
 func (d *deliberation) review(step int) {
 	s, seen := &d.Progress.Steps[step], d.sight(step)
 	t := s.last()
-	asked := terms{time.Duration(d.plan.StallAfter), or(d.plan.Steps[step].Minimum, defaultMinimum), math.Inf(1), d.attached}
-	if deadline := d.plan.deadlineMS(); deadline > 0 {
-		asked.timeLeftMS = deadline - d.elapsedMS()
+	deadline := cmp.Or(d.plan.deadlineMS(), math.Inf(1))
+	asked := terms{
+		stallAfter: time.Duration(d.plan.StallAfter), minimum: or(d.plan.Steps[step].Minimum, defaultMinimum),
+		deadlineMS: deadline, timeLeftMS: deadline - d.elapsedMS(), listening: d.attached,
 	}
 	o := assess(*t, seen, asked, d.now)
 	if seen.task.State.Terminal() {
@@ -138,7 +142,7 @@ func (d *deliberation) review(step int) {
 // weigh gives cause to decide again for each concern that has grown.
 func (d *deliberation) weigh(step int, o outlook) {
 	s := &d.Progress.Steps[step]
-	t := s.last()
+	t, earlier := s.last(), len(d.causes)
 	grown := func(is int, was *int) bool {
 		if is <= *was {
 			return false
@@ -159,6 +163,13 @@ func (d *deliberation) weigh(step int, o outlook) {
 	}
 	if grown(o.concerns.Quality, &t.Weighed.Quality) {
 		d.cause(s, "reports a quality of %.2f", *o.Quality)
+	}
+	if len(d.causes) == earlier {
+		return
+	}
+	d.weighed = append(d.weighed, step)
+	if why := s.pin(); why != "" {
+		d.causes[len(d.causes)-1] += ", but " + why
 	}
 }
 
@@ -229,6 +240,13 @@ func (d *deliberation) decide() error {
 		s := &p.Steps[i]
 		if s.Next = described.try(i, a); s.live() && s.last().Stop == "" && s.last().Assignment.Agent != a.Agent {
 			s.last().Stop = d.outlooks[i].fateIfMoved()
+		}
+	}
+	for _, i := range d.weighed {
+		if s := &p.Steps[i]; s.last().Stop == "" && d.outlooks[i].lost {
+			d.note(s.Name, "waits for %s to come back, until its timeouts.idle has passed", s.last().Assignment.Agent)
+		} else if s.last().Stop == "" {
+			d.note(s.Name, "stays with %s", s.last().Assignment.Agent)
 		}
 	}
 	return nil

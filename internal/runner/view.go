@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/decide"
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/store"
@@ -71,8 +72,8 @@ func (r *Runner) stored(ctx context.Context, id string) (p progress, err error) 
 // Get returns one of who's plans as it stands.
 func (r *Runner) Get(ctx context.Context, who handoff.Principal, id string) (Run, error) {
 	t, err := r.cfg.Tasks.Get(ctx, who, id)
-	// A plan that policy refused has no agent.
-	if errors.Is(err, handoff.NotFound) || err == nil && t.Agent != fleet.Planner && t.Agent != "" {
+	// A plan that policy refused has no agent, but it was never ranked.
+	if errors.Is(err, handoff.NotFound) || err == nil && t.Agent != fleet.Planner && (t.Agent != "" || t.Code == decide.NothingFits) {
 		return Run{}, handoff.Errorf(handoff.NotFound, "there is no plan %.80q: `baton plan list` shows yours", id)
 	} else if err != nil {
 		return Run{}, err
@@ -142,6 +143,10 @@ func (r *Runner) stepRun(ctx context.Context, own handoff.Task, s *stepProgress,
 	}
 	t, err := r.cfg.Tasks.Get(ctx, store.System, v.Task)
 	v.State, v.Agent, v.Skill, v.Text, v.Artifacts = string(t.State), s.last().Assignment.Agent, s.last().Skill, t.Text, results(t)
+	if last := &v.Tries[len(v.Tries)-1]; last.Outcome == "" && own.State.Terminal() && t.State.Terminal() {
+		// A canceled plan has no last round in which to record how its tries ended.
+		last.Outcome = string(fateOf(*s.last(), sight{task: t}))
+	}
 	return v, err
 }
 

@@ -160,6 +160,20 @@ func begun(i int) func(baton.PlanRun) bool {
 	return func(r baton.PlanRun) bool { return r.Steps[i].Text == "begun " }
 }
 
+// notes returns what an ended plan told its watchers, a line each.
+func notes(t *testing.T, hub *baton.Hub, id string) (all string) {
+	t.Helper()
+	for e, err := range hub.Watch(t.Context(), id) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if e.Message != nil && !e.Message.FromCaller {
+			all += e.Message.Text() + "\n"
+		}
+	}
+	return all
+}
+
 // history renders a step's tries, such as "ada:failed bob:done".
 func history(s runner.StepRun) string {
 	var tries []string
