@@ -116,8 +116,10 @@ func (d Decision) overrun() string {
 	if d.OverBudget {
 		parts = append(parts, fmt.Sprintf("costs %s with %s left", amount(d.Cost), amount(max(or(d.BudgetLeft, 0), 0))))
 	}
-	if d.Late {
-		parts = append(parts, fmt.Sprintf("takes %.0f ms with %.0f ms left", d.LatencyMS, max(or(d.TimeLeftMS, 0), 0)))
+	if d.Late && or(d.TimeLeftMS, 0) <= 0 {
+		parts = append(parts, "is already past the deadline")
+	} else if d.Late {
+		parts = append(parts, fmt.Sprintf("takes %.0f ms with %.0f ms left", d.LatencyMS, *d.TimeLeftMS))
 	}
 	return strings.Join(parts, " and ")
 }
