@@ -3,6 +3,7 @@ package condition
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -118,11 +119,11 @@ func TestCostIsLimitedForOneConditionAndForAll(t *testing.T) {
 		t.Errorf("one pass over the list: %s", got)
 	}
 	for range 3 {
-		if _, err := costly.Eval(f); err != errCost {
+		if _, err := costly.Eval(f); !errors.Is(err, errCost) {
 			t.Fatalf("a pass for every item: %v", err)
 		}
 	}
-	if _, err := linear.Eval(f); err != errCost {
+	if _, err := linear.Eval(f); !errors.Is(err, errCost) {
 		t.Errorf("with the frame's budget spent: %v", err)
 	}
 }

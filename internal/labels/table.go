@@ -58,7 +58,7 @@ func readTable(text []byte, labelled bool, take rowFunc) *lineError {
 		start := r.InputOffset()
 		cells, err := r.Read()
 		var parse *csv.ParseError
-		line := 0
+		var line int
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 
 const (
 	maxBatch = 256
+	// patience is how many fruitless yields end a batch.
+	patience = 2
 	// statementTimeout keeps a dead server from holding every write for ever.
 	statementTimeout = 20 * time.Second
 	// maxStatements bounds the cache against queries built at run time.
@@ -80,14 +83,18 @@ func (w *writer) loop() {
 	}
 }
 
+// gather returns first and the jobs that come with it. It yields to goroutines
+// that are about to add theirs, for as long as that brings more: a commit costs
+// far more than an op, and with nothing else to run, yielding takes no time.
 func (w *writer) gather(first *job) []*job {
 	batch := []*job{first}
-	for len(batch) < maxBatch {
+	for idle := 0; len(batch) < maxBatch && idle <= patience; {
 		select {
 		case j := <-w.jobs:
-			batch = append(batch, j)
+			batch, idle = append(batch, j), 0
 		default:
-			return batch
+			idle++
+			runtime.Gosched()
 		}
 	}
 	return batch
