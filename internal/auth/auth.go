@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/store"
@@ -24,11 +26,11 @@ var (
 	Admin     = handoff.Principal{Name: "admin", Roles: []handoff.Role{handoff.RoleAdmin}, Tier: handoff.DefaultTier}
 	anonymous = handoff.Principal{Name: "anonymous", Roles: []handoff.Role{handoff.RoleCaller}, Tier: handoff.DefaultTier}
 
-	// validName has no colon, and every name that a token or a certificate
+	// namePattern has no colon, and every name that a token or a certificate
 	// brings has one, so that neither can pass for a key.
-	validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,99}$`)
-	validTier = regexp.MustCompile(`^GT-[0-5]$`)
-	roles     = []handoff.Role{handoff.RoleAdmin, handoff.RoleCaller, handoff.RoleAgent, handoff.RoleApprover, handoff.RoleAuditor}
+	namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]*$`)
+	validTier   = regexp.MustCompile(`^GT-[0-5]$`)
+	roles       = []handoff.Role{handoff.RoleAdmin, handoff.RoleCaller, handoff.RoleAgent, handoff.RoleApprover, handoff.RoleAuditor}
 )
 
 // Config says who may call, beside the holders of keys.
@@ -144,7 +146,7 @@ func (a *Authenticator) checkListener(ctx context.Context, who handoff.Principal
 }
 
 func checkName(name string) error {
-	if !validName.MatchString(name) || name == anonymous.Name || name == store.System.Name {
+	if !validName(name) || name == anonymous.Name || name == store.System.Name {
 		return handoff.Errorf(handoff.Invalid,
 			"%.60q cannot be a name: use up to 100 letters, digits and ._@+- (%q and %q are reserved)", name, anonymous.Name, store.System.Name)
 	}
@@ -176,9 +178,17 @@ func rolesOr(given []handoff.Role) []handoff.Role {
 	return given
 }
 
-var printable = regexp.MustCompile(`^[^\pC]{1,255}$`)
+func printable(text string) bool {
+	isControl := func(r rune) bool { return unicode.Is(unicode.C, r) }
+	return text != "" && utf8.RuneCountInString(text) <= 255 && !strings.ContainsFunc(text, isControl)
+}
 
 // outsideName returns the name of a principal that a token or certificate brings.
 func outsideName(source, name string) (string, bool) {
-	return source + ":" + name, printable.MatchString(name)
+	return source + ":" + name, printable(name)
+}
+
+// validName counts apart, because a counted pattern compiles to megabytes.
+func validName(name string) bool {
+	return utf8.RuneCountInString(name) <= 100 && namePattern.MatchString(name)
 }

@@ -46,7 +46,7 @@ func (o OIDC) validate(earlier []OIDC) error {
 		return errors.New("issuer should be an https URL, like https://login.example.com")
 	case o.Audience == "":
 		return errors.New("audience is missing: without it, a token meant for any other service would work here")
-	case !validName.MatchString(o.prefix()) || o.prefix() == certificatePrefix:
+	case !validName(o.prefix()) || o.prefix() == certificatePrefix:
 		return fmt.Errorf("prefix should be a short word other than %q", certificatePrefix)
 	case slices.ContainsFunc(earlier, func(other OIDC) bool { return other.Issuer == o.Issuer || other.prefix() == o.prefix() }):
 		return errors.New("each provider needs an issuer and a prefix of its own")

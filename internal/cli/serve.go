@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -85,6 +86,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		return err
 	}
 	cfg.Logger, cfg.Encoder.Progress = a.logger(), a.downloadProgress()
+	go paceCollector(ctx)
 	// Listening first finds a busy port before the slow work.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 	if err != nil {
@@ -106,7 +108,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 }
 
 func (a *app) greet(s *server, cfg baton.Config) error {
-	base, agents := cmp.Or(cfg.PublicURL, s.url), len(s.hub.Agents())
+	base, agents := cmp.Or(cfg.PublicURL, s.url), len(slices.DeleteFunc(s.hub.Agents(), func(a baton.Agent) bool { return a.Slug == "" }))
 	if !s.loopback && cfg.Anonymous {
 		cfg.Logger.Warn("anyone who can reach this address can send tasks, because anonymous is set")
 	}

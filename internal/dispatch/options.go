@@ -280,6 +280,9 @@ func sharedTransport(timeout time.Duration) *http.Transport {
 			// Compressing middleware holds a stream's events back.
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: 256,
+			// Every open stream keeps these. Larger reads and writes pass them by.
+			ReadBufferSize:  1024,
+			WriteBufferSize: 1536,
 			// Every call shares one HTTP/2 connection, so a dead one must be noticed.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			// Uvicorn and Node close idle connections after 5 s. Leaving first

@@ -10,52 +10,42 @@ import (
 	"github.com/baton/baton/internal/dispatch"
 )
 
-const (
-	// backlog is how many updates an agent may run ahead of the database.
-	backlog     = 256
-	maxWarnings = 5
-)
+const maxWarnings = 5
 
-// watch records what an agent says while call runs. Updates that arrive during
-// one commit share the next, so a stream costs few writes. It returns nil once
-// the agent has settled the task.
+// watch records what an agent says while call runs. It returns nil once the
+// agent has settled the task.
 func (e *Engine) watch(l *live, f *flight, call func(dispatch.Emit) error) error {
 	limit := f.agent.Timeouts().Idle
 	idle := time.AfterFunc(time.Duration(limit), func() { f.abort(overdue{"idle", limit}) })
 	defer idle.Stop()
 
-	updates := make(chan *dispatch.Update, backlog)
-	var callErr error
-	go func() {
-		defer close(updates)
-		var last dispatch.Remote
-		var spent answerSize
-		callErr = call(func(u dispatch.Update) error {
-			if err := spent.add(u); err != nil {
-				f.abort(err)
-				return err
-			}
-			idle.Stop() // waiting for the database is not the agent's silence
-			defer idle.Reset(time.Duration(limit))
-			if len(u.Events) > 0 || len(u.Warnings) > 0 || u.Remote != last && u.Remote != (dispatch.Remote{}) {
-				last = u.Remote
-				updates <- &u
-			}
-			return nil
-		})
-	}()
-
-	var settled bool
-	var recordErr error
-	for first := range updates {
-		if batch := gather(first, updates); !settled && recordErr == nil {
-			if settled, recordErr = e.record(l, f, batch); recordErr != nil {
-				f.abort(recordErr)
-			}
+	var ended bool
+	r := newRecorder(func(batch []*dispatch.Update) bool {
+		settled, err := e.record(l, f, batch)
+		if err != nil {
+			f.abort(err)
 		}
-	}
+		ended = settled
+		return !settled && err == nil
+	})
+	var last dispatch.Remote
+	var spent answerSize
+	callErr := call(func(u dispatch.Update) error {
+		if err := spent.add(u); err != nil {
+			f.abort(err)
+			return err
+		}
+		idle.Stop() // waiting for the database is not the agent's silence
+		defer idle.Reset(time.Duration(limit))
+		if len(u.Events) > 0 || len(u.Warnings) > 0 || u.Remote != last && u.Remote != (dispatch.Remote{}) {
+			last = u.Remote
+			r.add(&u)
+		}
+		return nil
+	})
+	r.wait()
 	switch {
-	case settled:
+	case ended:
 		return nil
 	case f.ctx.Err() != nil && !provablyUnsent(callErr):
 		return context.Cause(f.ctx)
@@ -64,14 +54,6 @@ func (e *Engine) watch(l *live, f *flight, call func(dispatch.Emit) error) error
 	default:
 		return callErr
 	}
-}
-
-func gather(first *dispatch.Update, updates <-chan *dispatch.Update) []*dispatch.Update {
-	batch := []*dispatch.Update{first}
-	for range len(updates) {
-		batch = append(batch, <-updates)
-	}
-	return batch
 }
 
 // record commits a batch of updates, and reports whether it ended the attempt.

@@ -30,7 +30,10 @@ type EventReader struct {
 }
 
 // NewEventReader returns a reader of the events in r.
-func NewEventReader(r io.Reader) *EventReader { return &EventReader{in: bufio.NewReader(r)} }
+func NewEventReader(r io.Reader) *EventReader {
+	// An open stream keeps its buffer, and most events fit in this.
+	return &EventReader{in: bufio.NewReaderSize(r, 1024)}
+}
 
 // Reset makes e read from r, keeping its buffers.
 func (e *EventReader) Reset(r io.Reader) {
