@@ -38,6 +38,8 @@ type Store struct {
 	folder  *flock.Flock
 	secret  []byte
 	tallies tallies
+	// notices is nil on SQLite.
+	notices *listener
 }
 
 // Open opens the PostgreSQL database at databaseURL or, without one, a SQLite
@@ -67,7 +69,7 @@ func (s *Store) connect(dir, databaseURL string) (place string, err error) {
 		if config.ConnectTimeout == 0 {
 			config.ConnectTimeout = statementTimeout
 		}
-		s.db = stdlib.OpenDB(*config)
+		s.db, s.notices = stdlib.OpenDB(*config), startListener(config)
 		place = fmt.Sprintf("PostgreSQL at %s:%d", config.Host, config.Port)
 	case dir != "":
 		place = filepath.Join(dir, "baton.db")
@@ -157,6 +159,9 @@ func (s *Store) Close() error {
 	var errs []error
 	if s.writer != nil {
 		s.writer.stop()
+	}
+	if s.notices != nil {
+		s.notices.stop()
 	}
 	if s.db != nil {
 		errs = append(errs, s.db.Close())
