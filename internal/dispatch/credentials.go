@@ -1,22 +1,17 @@
 package dispatch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/baton/baton/internal/secret"
 )
 
 // Credentials say where the secrets for one agent are kept. They hold no
@@ -43,7 +38,7 @@ type Credentials struct {
 
 // keyring resolves one agent's credentials.
 type keyring struct {
-	bearer, apiKey *source
+	bearer, apiKey *secret.Source
 	apiKeyHeader   string
 	oauth          *tokenSource
 	forward        bool
@@ -51,8 +46,8 @@ type keyring struct {
 
 func newKeyring(c Credentials, n *network) (*keyring, error) {
 	k := &keyring{
-		bearer:       newSource("bearer", c.BearerEnv, c.BearerFile),
-		apiKey:       newSource("api_key", c.APIKeyEnv, c.APIKeyFile),
+		bearer:       secret.At("auth: bearer", c.BearerEnv, c.BearerFile),
+		apiKey:       secret.At("auth: api_key", c.APIKeyEnv, c.APIKeyFile),
 		apiKeyHeader: http.CanonicalHeaderKey(c.APIKeyHeader),
 		forward:      c.ForwardUserToken,
 	}
@@ -66,8 +61,8 @@ func newKeyring(c Credentials, n *network) (*keyring, error) {
 	case k.apiKeyHeader == "Authorization" && (k.bearer != nil || c.OAuth != nil):
 		return nil, errors.New("auth: the API key and the bearer token cannot both use the Authorization header")
 	}
-	for _, s := range []*source{k.bearer, k.apiKey} {
-		if _, err := s.token(); err != nil {
+	for _, s := range []*secret.Source{k.bearer, k.apiKey} {
+		if _, err := tokenIn(s); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +83,7 @@ type access struct {
 func (k *keyring) access(ctx context.Context, userToken string) (access, *Error) {
 	a := access{apiKeyHeader: k.apiKeyHeader}
 	var err error
-	if a.apiKey, err = k.apiKey.token(); err != nil {
+	if a.apiKey, err = tokenIn(k.apiKey); err != nil {
 		return a, noCredentials(err)
 	}
 	switch {
@@ -99,7 +94,7 @@ func (k *keyring) access(ctx context.Context, userToken string) (access, *Error)
 	case k.oauth != nil:
 		a.bearer, err = k.oauth.token(ctx)
 	default:
-		a.bearer, err = k.bearer.token()
+		a.bearer, err = tokenIn(k.bearer)
 		// People copy the header's whole value.
 		a.bearer = strings.TrimPrefix(a.bearer, "Bearer ")
 	}
@@ -124,12 +119,12 @@ func (a access) sign(h http.Header) {
 
 // scrub removes the call's secrets from text.
 func (a access) scrub(text string) string {
-	for _, secret := range []string{a.bearer, a.apiKey, a.delegation} {
-		if secret != "" {
+	for _, hidden := range []string{a.bearer, a.apiKey, a.delegation} {
+		if hidden != "" {
 			text = strings.NewReplacer(
-				secret, "[redacted]",
-				url.QueryEscape(secret), "[redacted]",
-				strings.ReplaceAll(secret, "/", `\/`), "[redacted]",
+				hidden, "[redacted]",
+				url.QueryEscape(hidden), "[redacted]",
+				strings.ReplaceAll(hidden, "/", `\/`), "[redacted]",
 			).Replace(text)
 		}
 	}
@@ -158,84 +153,11 @@ func isToken(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// source is a secret in the environment or in a file. A nil source is empty.
-type source struct {
-	// setting is the stem of the config keys, such as "bearer".
-	setting   string
-	env, path string
-
-	mu    sync.Mutex
-	info  os.FileInfo
-	value string
-}
-
-// usualVariable matches the names that are safe to repeat in an error. Anything
-// else may be the secret itself, put where its variable's name belongs.
-var usualVariable = regexp.MustCompile(`^([A-Z_][A-Z0-9_]*|[a-z_]+)$`)
-
-func newSource(setting, env, path string) *source {
-	if env == "" && path == "" {
-		return nil
-	}
-	return &source{setting: setting, env: env, path: path}
-}
-
-// token reads a secret that has to fit in a header.
-func (s *source) token() (string, error) {
-	value, err := s.read()
+// tokenIn reads a secret that has to fit in a header.
+func tokenIn(s *secret.Source) (string, error) {
+	value, err := s.Read()
 	if err == nil && !isToken(value) {
-		return "", fmt.Errorf("auth: the %s secret in %s must be one line of printable ASCII", s.setting, s.env+s.path)
+		return "", fmt.Errorf("%s must be one line of printable ASCII", s)
 	}
 	return value, err
-}
-
-func (s *source) read() (string, error) {
-	switch {
-	case s == nil:
-		return "", nil
-	case s.env != "" && s.path != "":
-		return "", fmt.Errorf("auth: set either %[1]s_env or %[1]s_file, not both", s.setting)
-	case s.env == "":
-		value, err := s.readFile()
-		if err != nil {
-			return "", fmt.Errorf("auth: %s_file: %w", s.setting, err)
-		}
-		return value, nil
-	}
-	value := strings.TrimSpace(os.Getenv(s.env))
-	if value == "" && !usualVariable.MatchString(s.env) {
-		return "", fmt.Errorf("auth: %s_env names no environment variable that is set: give the variable's name, with no $, and not the secret", s.setting)
-	}
-	if value == "" {
-		return "", fmt.Errorf("auth: %s_env names the environment variable %s, which is not set where the hub runs", s.setting, s.env)
-	}
-	return value, nil
-}
-
-// readFile reads the file if it has changed.
-func (s *source) readFile() (string, error) {
-	const maxSize = 1 << 20
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	info, err := os.Stat(s.path)
-	switch {
-	case err != nil:
-		return "", err
-	case s.info != nil && os.SameFile(info, s.info) && info.ModTime().Equal(s.info.ModTime()) && info.Size() == s.info.Size():
-		return s.value, nil
-	case !info.Mode().IsRegular() || info.Size() > maxSize:
-		return "", fmt.Errorf("%s is not a regular file of at most 1 MiB", s.path)
-	}
-	content, err := os.ReadFile(s.path)
-	if err != nil {
-		return "", err
-	}
-	// Windows tools save with a byte order mark, often as UTF-16.
-	content, err = io.ReadAll(transform.NewReader(bytes.NewReader(content), encoding.BOMOverride(transform.Nop)))
-	value := string(bytes.TrimSpace(content))
-	if err != nil || value == "" {
-		return "", fmt.Errorf("%s holds no text", s.path)
-	}
-	s.info, s.value = info, value
-	return value, nil
 }

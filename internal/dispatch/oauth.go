@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/baton/baton/internal/secret"
 )
 
 // OAuth is a client of the OAuth 2.0 client credentials grant.
@@ -29,7 +31,7 @@ type OAuth struct {
 // call's context and can be told that the agent refused the token.
 type tokenSource struct {
 	where   string
-	secret  *source
+	secret  *secret.Source
 	network *network
 	current atomic.Pointer[grant]
 	// fetching is a lock that a waiter can leave. It guards config.
@@ -46,8 +48,8 @@ type grant struct {
 func (g *grant) fresh() bool { return g != nil && (g.renew.IsZero() || time.Now().Before(g.renew)) }
 
 func newTokenSource(o OAuth, n *network) (*tokenSource, error) {
-	secret := newSource("client_secret", o.ClientSecretEnv, o.ClientSecretFile)
-	if o.TokenURL == "" || o.ClientID == "" || secret == nil {
+	source := secret.At("auth: client_secret", o.ClientSecretEnv, o.ClientSecretFile)
+	if o.TokenURL == "" || o.ClientID == "" || source == nil {
 		return nil, errors.New("auth: oauth needs token_url, client_id and one of client_secret_env and client_secret_file")
 	}
 	u, err := parseHTTPURL(o.TokenURL)
@@ -55,13 +57,13 @@ func newTokenSource(o OAuth, n *network) (*tokenSource, error) {
 		return nil, fmt.Errorf("auth: token_url: %w", err)
 	}
 	s := &tokenSource{
-		where: display(u), secret: secret, network: n, fetching: make(chan struct{}, 1),
+		where: display(u), secret: source, network: n, fetching: make(chan struct{}, 1),
 		config: clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, Scopes: o.Scopes},
 	}
 	if o.Audience != "" {
 		s.config.EndpointParams = url.Values{"audience": {o.Audience}}
 	}
-	_, err = secret.read()
+	_, err = source.Read()
 	return s, err
 }
 
@@ -91,7 +93,7 @@ func (s *tokenSource) fetch(ctx context.Context) (*grant, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.config.ClientSecret, err = s.secret.read(); err != nil {
+	if s.config.ClientSecret, err = s.secret.Read(); err != nil {
 		return nil, err
 	}
 	token, err := s.config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/baton/baton/card"
+	"github.com/baton/baton/internal/secret"
 )
 
 // DefaultConnectTimeout is the connect timeout of an agent that sets none.
@@ -136,7 +137,7 @@ type network struct {
 	timeout       time.Duration
 	dial          func(ctx context.Context, network, addr string) (net.Conn, error)
 	custom        *http.Client
-	cert, key, ca *source
+	cert, key, ca *secret.Source
 
 	mu     sync.Mutex
 	pem    [3]string
@@ -158,9 +159,9 @@ func newNetwork(o Options) (*network, error) {
 		timeout: cmp.Or(o.ConnectTimeout, DefaultConnectTimeout),
 		dial:    o.Dial,
 		custom:  o.HTTPClient,
-		cert:    newSource("cert", "", c.CertFile),
-		key:     newSource("key", "", c.KeyFile),
-		ca:      newSource("ca", "", c.CAFile),
+		cert:    secret.At("auth: cert", "", c.CertFile),
+		key:     secret.At("auth: key", "", c.KeyFile),
+		ca:      secret.At("auth: ca", "", c.CAFile),
 	}
 	_, _, err := n.current()
 	return n, err
@@ -172,9 +173,9 @@ func (n *network) current() (*http.Client, *tls.Config, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var pem [3]string
-	for i, file := range [...]*source{n.cert, n.key, n.ca} {
+	for i, file := range [...]*secret.Source{n.cert, n.key, n.ca} {
 		var err error
-		if pem[i], err = file.read(); err != nil {
+		if pem[i], err = file.Read(); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -201,7 +202,7 @@ func (n *network) parseTLS(cert, key, ca string) (*tls.Config, error) {
 	if cert != "" {
 		pair, err := tls.X509KeyPair([]byte(cert), []byte(key))
 		if err != nil {
-			return nil, fmt.Errorf("auth: cert_file %s and key_file %s are not a PEM certificate and its key: %w", n.cert.path, n.key.path, err)
+			return nil, fmt.Errorf("auth: cert_file %s and key_file %s are not a PEM certificate and its key: %w", n.cert.Path(), n.key.Path(), err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -211,7 +212,7 @@ func (n *network) parseTLS(cert, key, ca string) (*tls.Config, error) {
 			config.RootCAs = x509.NewCertPool()
 		}
 		if !config.RootCAs.AppendCertsFromPEM([]byte(ca)) {
-			return nil, fmt.Errorf("auth: ca_file %s holds no PEM certificate", n.ca.path)
+			return nil, fmt.Errorf("auth: ca_file %s holds no PEM certificate", n.ca.Path())
 		}
 	}
 	return config, nil

@@ -11,13 +11,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/secret"
 	"github.com/baton/baton/internal/store"
 )
 
@@ -51,28 +51,20 @@ func (w Webhook) Validate() error {
 
 // secret is read for each delivery, so that it can be rotated while running.
 func (w Webhook) secret() ([]byte, error) {
-	var text string
-	switch {
-	case w.SecretFile != "":
-		raw, err := os.ReadFile(w.SecretFile)
-		if err != nil {
-			return nil, fmt.Errorf("secret_file: %w", err)
-		}
-		text = string(raw)
-	case w.SecretEnv != "":
-		text = os.Getenv(w.SecretEnv)
-	default:
+	source := secret.At("secret", w.SecretEnv, w.SecretFile)
+	if source == nil {
 		return nil, errors.New("deliveries are signed: set secret_env or secret_file")
 	}
-	if text = strings.TrimSpace(text); text == "" {
-		return nil, errors.New("the signing secret is empty: set the variable that secret_env names, or fill secret_file")
+	text, err := source.Read()
+	if err != nil {
+		return nil, err
 	}
 	if encoded, ok := strings.CutPrefix(text, "whsec_"); ok {
-		secret, err := base64.StdEncoding.DecodeString(encoded)
+		key, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
 			return nil, errors.New("a secret that starts with whsec_ must go on in base64")
 		}
-		return secret, nil
+		return key, nil
 	}
 	return []byte(text), nil
 }
