@@ -141,6 +141,9 @@ func (c *Config) resolvePaths(folder string) {
 	for i := range c.SignedCards.Keys {
 		paths = append(paths, &c.SignedCards.Keys[i])
 	}
+	for i := range c.OIDC {
+		paths = append(paths, &c.OIDC[i].Console.ClientSecretFile)
+	}
 	for i := range c.Webhooks {
 		paths = append(paths, &c.Webhooks[i].SecretFile)
 	}

@@ -7,12 +7,13 @@ import (
 
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/door/a2a"
+	"github.com/baton/baton/internal/door/console"
 	"github.com/baton/baton/internal/door/mcp"
 	"github.com/baton/baton/internal/door/rest"
 	"github.com/baton/baton/internal/door/ws"
 )
 
-// Handler serves the hub's API, its health checks and its metrics. Each request
+// Handler serves the hub's API, console, health checks and metrics. Each request
 // acts as its own key's principal. Give the server no write timeout, because
 // tasks and streams take long.
 func (h *Hub) Handler() http.Handler { return h.handler }
@@ -62,8 +63,9 @@ func (h *hub) openDoors(context.Context) error {
 		PublicURL: h.cfg.PublicURL, Anonymous: h.cfg.Anonymous, Log: h.log,
 	})
 	mcp.Mount(mux, mcp.Hub{Auth: h.auth, Tasks: h.tasks, Audit: h.audit, LocalOnly: h.cfg.Anonymous && h.cfg.PublicURL == "", Log: h.log})
+	withConsole := console.Mount(mux, console.Hub{Auth: h.auth, PublicURL: h.cfg.PublicURL, Log: h.log})
 	// A page on another site must not be able to send tasks from a browser that
 	// can reach a hub which needs no key.
-	h.handler = http.NewCrossOriginProtection().Handler(mux)
+	h.handler = http.NewCrossOriginProtection().Handler(withConsole)
 	return nil
 }

@@ -110,8 +110,6 @@ func TestTheHubsBareURLIsAnA2AAddress(t *testing.T) {
 	t.Parallel()
 	hub := hubtest.Serve(t, baton.Config{})
 	hubtest.Agent(t, hub.Hub, offering("poet", poems), baton.AgentSettings{})
-	_, card := call(t, hub, "GET /", "", "")
-	mentions(t, card, hub.URL+"/a2a")
 	send := `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"` + poems + `"}]}}}`
 	status, _ := call(t, hub, "POST /", "", send)
 	equal(t, "with no key", status, http.StatusUnauthorized)

@@ -15,6 +15,8 @@ import (
 type (
 	// OIDC is an identity provider whose bearer tokens the hub accepts.
 	OIDC = auth.OIDC
+	// OIDCClient is the console, as it is registered with an [OIDC] provider.
+	OIDCClient = auth.OIDCClient
 	// TLS names the hub's certificate, and the authority behind its clients'.
 	TLS = auth.TLS
 	// TLSClient maps client certificates to a principal.

@@ -107,10 +107,12 @@ func refusef(format string, args ...any) (handoff.Principal, error) {
 func (a *Authenticator) principal(r *http.Request) (handoff.Principal, error) {
 	secret := secretOf(r.Header)
 	switch {
-	case len(a.providers) > 0 && strings.HasPrefix(secret, "ey") && strings.Count(secret, ".") == 2:
+	case a.isToken(secret):
 		return a.byToken(r.Context(), secret)
 	case secret != "":
-		return a.keys.principal(r.Context(), secret)
+		return a.keys.principal(r.Context(), hashOf(secret))
+	case r.Header.Get(ProofHeader) != "":
+		return a.byCookie(r)
 	case len(a.cfg.Clients) > 0 && r.TLS != nil && len(r.TLS.VerifiedChains) > 0:
 		return byCertificate(a.cfg.Clients, r.TLS.VerifiedChains[0][0])
 	case a.cfg.Anonymous:
@@ -118,6 +120,10 @@ func (a *Authenticator) principal(r *http.Request) (handoff.Principal, error) {
 	default:
 		return refusef("this hub needs a key: send `Authorization: Bearer KEY`; the first key is in admin.key, in the hub's data folder")
 	}
+}
+
+func (a *Authenticator) isToken(secret string) bool {
+	return len(a.providers) > 0 && strings.HasPrefix(secret, "ey") && strings.Count(secret, ".") == 2
 }
 
 func secretOf(h http.Header) string {

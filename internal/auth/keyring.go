@@ -41,9 +41,9 @@ func newKeyring(s *store.Store) *keyring {
 	return &keyring{store: s, known: known, misses: rate.NewLimiter(missesPerSecond, missesPerSecond)}
 }
 
-func (k *keyring) principal(ctx context.Context, secret string) (handoff.Principal, error) {
+func (k *keyring) principal(ctx context.Context, hash string) (handoff.Principal, error) {
 	now := time.Now()
-	switch key, err := k.find(ctx, hashOf(secret), now); {
+	switch key, err := k.find(ctx, hash, now); {
 	case err != nil:
 		return handoff.Principal{}, err
 	case key == nil:

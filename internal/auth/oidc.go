@@ -36,6 +36,8 @@ type OIDC struct {
 	TierClaim string            `yaml:"tier_claim"`
 	Tiers     map[string]string `yaml:"tiers"`
 	Tier      string            `yaml:"tier"`
+	// Console lets people sign in to the console through this provider.
+	Console OIDCClient `yaml:"console"`
 }
 
 func (o OIDC) prefix() string { return cmp.Or(o.Prefix, "oidc") }
@@ -53,7 +55,7 @@ func (o OIDC) validate(earlier []OIDC) error {
 	case (o.RolesClaim == "") != (len(o.Roles) == 0), (o.TierClaim == "") != (len(o.Tiers) == 0):
 		return errors.New("roles_claim goes with roles, and tier_claim with tiers: give both or neither")
 	}
-	errs := []error{checkTier(o.Tier)}
+	errs := []error{checkTier(o.Tier), o.Console.validate()}
 	for _, name := range o.Names {
 		errs = append(errs, checkName(name))
 	}
@@ -79,15 +81,13 @@ func secureURL(text string) bool {
 // byToken reads the issuer before the signature is checked, only to choose whose
 // keys check it.
 func (a *Authenticator) byToken(ctx context.Context, token string) (handoff.Principal, error) {
-	parts := strings.Split(token, ".")
-	var header struct{ Kid string }
 	var unchecked struct{ Iss string }
-	if !decodePart(parts[0], &header) || !decodePart(parts[1], &unchecked) {
+	if !decodePart(strings.Split(token, ".")[1], &unchecked) {
 		return refusef("the bearer token is neither a key nor a JWT")
 	}
 	for _, p := range a.providers {
 		if p.Issuer == unchecked.Iss {
-			return p.identify(ctx, token, header.Kid)
+			return p.identify(ctx, token)
 		}
 	}
 	return refusef("this hub takes no tokens from the issuer %.100q", unchecked.Iss)

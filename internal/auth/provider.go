@@ -9,12 +9,14 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/oauth2"
 
 	"github.com/baton/baton/handoff"
 )
@@ -42,6 +44,7 @@ type provider struct {
 
 	mu             sync.Mutex
 	keys           []jose.JSONWebKey
+	endpoint       oauth2.Endpoint
 	fetched, tried time.Time
 	// fetching is closed when the latest fetch ends.
 	fetching chan struct{}
@@ -57,32 +60,41 @@ func newProvider(o OIDC, client *http.Client, log *slog.Logger) *provider {
 	return &provider{OIDC: o, client: client, log: log, verified: verified}
 }
 
-func (p *provider) identify(ctx context.Context, token, keyID string) (handoff.Principal, error) {
+func (p *provider) identify(ctx context.Context, token string) (handoff.Principal, error) {
 	hash, now := hashOf(token), time.Now()
 	if v, found := p.verified.Get(hash); found && now.Before(v.until) {
 		return v.who, nil
 	}
-	keys, err := p.keysFor(ctx, keyID)
-	if err != nil {
-		return handoff.Principal{}, err
-	}
-	verifier := oidc.NewVerifier(p.Issuer, &oidc.StaticKeySet{PublicKeys: keys}, &oidc.Config{ClientID: p.Audience, SupportedSigningAlgs: tokenAlgorithms})
-	verified, err := verifier.Verify(ctx, token)
-	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
-		return refusef("the token has expired: get a new one")
-	}
-	var claims map[string]any
-	if err == nil {
-		err = verified.Claims(&claims)
-	}
-	if err != nil {
-		return refusef("the token is refused: %.200s", err)
-	}
-	who, err := p.principal(claims)
+	who, verified, err := p.verify(ctx, token, p.Audience)
 	if err == nil {
 		p.verified.Add(hash, verifiedToken{who, now.Add(min(verifiedFor, verified.Expiry.Sub(now)))})
 	}
 	return who, err
+}
+
+// verify returns whom a token that is meant for audience stands for.
+func (p *provider) verify(ctx context.Context, token, audience string) (who handoff.Principal, _ *oidc.IDToken, err error) {
+	var header struct{ Kid string }
+	first, _, _ := strings.Cut(token, ".")
+	decodePart(first, &header) // the verifier says what is wrong with a header
+	keys, err := p.keysFor(ctx, header.Kid)
+	if err != nil {
+		return who, nil, err
+	}
+	verifier := oidc.NewVerifier(p.Issuer, &oidc.StaticKeySet{PublicKeys: keys}, &oidc.Config{ClientID: audience, SupportedSigningAlgs: tokenAlgorithms})
+	verified, err := verifier.Verify(ctx, token)
+	var claims map[string]any
+	if err == nil {
+		err = verified.Claims(&claims)
+	}
+	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
+		who, err = refusef("the token has expired: get a new one")
+	} else if err != nil {
+		who, err = refusef("the token is refused: %.200s", err)
+	} else {
+		who, err = p.principal(claims)
+	}
+	return who, verified, err
 }
 
 // keysFor waits for the provider only if no key in hand has that id.
@@ -120,21 +132,26 @@ func (p *provider) refresh(ctx context.Context, done chan<- struct{}) {
 	defer close(done)
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	keys, err := p.fetchKeys(ctx)
+	keys, endpoint, err := p.discover(ctx)
 	if err != nil {
 		p.log.Warn("an identity provider's keys cannot be fetched; any that were stand", "issuer", p.Issuer, "error", err)
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.keys, p.fetched = keys, time.Now()
+	p.keys, p.endpoint, p.fetched = keys, endpoint, time.Now()
 }
 
-func (p *provider) fetchKeys(ctx context.Context) (keys []jose.JSONWebKey, _ error) {
+func (p *provider) discover(ctx context.Context) ([]jose.JSONWebKey, oauth2.Endpoint, error) {
 	discovered, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.Issuer)
 	if err != nil {
-		return nil, err
+		return nil, oauth2.Endpoint{}, err
 	}
+	keys, err := p.fetchKeys(ctx, discovered)
+	return keys, discovered.Endpoint(), err
+}
+
+func (p *provider) fetchKeys(ctx context.Context, discovered *oidc.Provider) (keys []jose.JSONWebKey, _ error) {
 	var where struct {
 		URL string `json:"jwks_uri"`
 	}

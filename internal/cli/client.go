@@ -32,8 +32,7 @@ func hubAddress() (base, key string) {
 		base = "http://" + base
 	}
 	if key == "" && base == local.URL && os.Getenv("BATON_CERT_FILE") == "" {
-		raw, _ := os.ReadFile(local.KeyFile) // without it, the hub says what it needs
-		key = string(raw)
+		key = local.key()
 	}
 	return base, strings.TrimSpace(key)
 }
@@ -52,6 +51,11 @@ func endpoint(pattern string, args ...string) string {
 // request calls the hub, with body as JSON unless it is nil. The caller closes
 // the result. A refusal is a [*handoff.Error].
 func request(ctx context.Context, target string, body any) (io.ReadCloser, error) {
+	base, key := hubAddress()
+	return requestAt(ctx, base, key, target, body)
+}
+
+func requestAt(ctx context.Context, base, key, target string, body any) (io.ReadCloser, error) {
 	var content io.Reader
 	if body != nil {
 		raw, err := json.Marshal(body)
@@ -60,7 +64,6 @@ func request(ctx context.Context, target string, body any) (io.ReadCloser, error
 		}
 		content = bytes.NewReader(raw)
 	}
-	base, key := hubAddress()
 	method, path, _ := strings.Cut(target, " ")
 	req, err := http.NewRequestWithContext(ctx, method, base+rest.Prefix+path, content)
 	if err != nil {
@@ -112,8 +115,13 @@ func refusalIn(resp *http.Response, base string) error {
 
 // call is request for a route that answers with one T.
 func call[T any](ctx context.Context, target string, body any) (T, error) {
+	base, key := hubAddress()
+	return callAt[T](ctx, base, key, target, body)
+}
+
+func callAt[T any](ctx context.Context, base, key, target string, body any) (T, error) {
 	var result T
-	answer, err := request(ctx, target, body)
+	answer, err := requestAt(ctx, base, key, target, body)
 	if err != nil {
 		return result, err
 	}

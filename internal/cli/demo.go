@@ -72,6 +72,15 @@ func (a *app) demo(ctx context.Context, encoder string, serve bool) error {
 		return s.stop()
 	}
 	defer s.local.announce()()
+	link, err := newConsoleLink(ctx, s.local.URL, s.local.key())
+	if err == nil {
+		err = a.show(link, func() {
+			a.say("\n== See it in the console (the link works once; `%s open` gives another)\n  %s", programName(), link.URL)
+		})
+	}
+	if err != nil {
+		return errors.Join(err, s.stop())
+	}
 	return s.wait(ctx)
 }
 
@@ -121,7 +130,7 @@ func (a *app) suggest(script demo.Script, serving bool) {
 	if serving {
 		a.say("\n== Try next, in another terminal (Ctrl-C stops this hub)")
 	} else {
-		a.say("\n== Try next\n  %s demo --serve      # keeps this hub up; then, in another terminal:", program)
+		a.say("\n== Try next\n  %s demo --serve      # keeps this hub up, with a link to its console; then, in another terminal:", program)
 	}
 	for _, scene := range script.Suggestions {
 		a.say(`  %s run "%s"`, program, scene.Handoff.Task)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -34,6 +35,11 @@ func findLocalHub() localHub {
 		}
 	}
 	return hub
+}
+
+func (hub localHub) key() string {
+	raw, _ := os.ReadFile(hub.KeyFile) // without it, the hub says what it needs
+	return strings.TrimSpace(string(raw))
 }
 
 // announce leaves a note of hub for client commands, and returns what takes it

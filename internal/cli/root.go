@@ -103,6 +103,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.demoCommand(),
 		a.initCommand(),
 		a.serveCommand(),
+		a.openCommand(),
 	)
 	group("Send work",
 		a.runCommand(),

@@ -119,6 +119,7 @@ func (a *app) greet(s *server, cfg baton.Config) error {
 		}
 		a.field("key", s.local.KeyFile)
 		a.field("A2A", base+" routes; "+base+"/agents/NAME/ is one agent")
+		a.field("console", s.local.URL+", which `baton open` signs you in to")
 		a.field("REST", base+"/openapi.json")
 		if agents == 0 {
 			a.field("next", "baton agents add URL")

@@ -55,7 +55,7 @@ func (d *door) serveCard(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Type", jsonType)
 	header.Set("Cache-Control", caching)
-	header.Set("Vary", "X-Forwarded-Proto")
+	header.Add("Vary", "X-Forwarded-Proto")
 	header.Set("ETag", fmt.Sprintf(`"%x"`, digest[:12]))
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
 }

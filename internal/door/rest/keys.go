@@ -2,7 +2,11 @@ package rest
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/auth"
@@ -14,7 +18,26 @@ func Refuse(w http.ResponseWriter, why string) {
 	new(door).problemOf(handoff.Errorf(handoff.Forbidden, "%s", why)).write(w)
 }
 
+// WriteError answers with err as every route does.
+func WriteError(w http.ResponseWriter, log *slog.Logger, err error) {
+	(&door{Hub: Hub{Log: log}}).problemOf(err).write(w)
+}
+
+// credentials is the input of a route that acts on the caller's own key.
+type credentials struct{ header http.Header }
+
+// Resolve implements [huma.Resolver].
+func (c *credentials) Resolve(ctx huma.Context) []error {
+	r, _ := humago.Unwrap(ctx)
+	c.header = r.Header
+	return nil
+}
+
 func (d *door) keyRoutes() {
+	handle(d, "POST /console-links", "create-console-link", "Make a token that signs one browser in to the console as this key, at /#link=TOKEN",
+		func(ctx context.Context, _ handoff.Principal, in *credentials) (auth.Ticket, error) {
+			return d.Auth.NewLink(ctx, in.header)
+		})
 	handle(d, "GET /whoami", "whoami", "Say whom the key stands for",
 		func(_ context.Context, who handoff.Principal, _ *struct{}) (handoff.Principal, error) {
 			return who, nil

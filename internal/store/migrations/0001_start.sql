@@ -17,6 +17,15 @@ CREATE TABLE api_keys (
     record {bytes} NOT NULL
 );
 
+-- Browsers that are signed in to the console, and links that would sign one in.
+CREATE TABLE sign_ins (
+    hash      TEXT PRIMARY KEY,
+    principal TEXT NOT NULL,
+    expires   BIGINT NOT NULL,
+    record    {bytes} NOT NULL
+);
+CREATE INDEX sign_ins_by_principal ON sign_ins (principal, expires);
+
 -- The fleet at revision R is each name's latest row up to R.
 CREATE TABLE agent_revisions (
     revision BIGINT PRIMARY KEY,
