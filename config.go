@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/discover"
@@ -90,6 +91,9 @@ type Config struct {
 	HTTPClient *http.Client `yaml:"-"`
 	// Registerer, if set, gets the hub's metrics too.
 	Registerer prometheus.Registerer `yaml:"-"`
+	// TracerProvider, if set, gets spans for each task, decision and attempt.
+	// Callers' trace context reaches agents either way.
+	TracerProvider trace.TracerProvider `yaml:"-"`
 	// Logger is [slog.Default] if unset.
 	Logger *slog.Logger `yaml:"-"`
 

@@ -11,6 +11,7 @@ import (
 	"github.com/baton/baton/internal/door/mcp"
 	"github.com/baton/baton/internal/door/rest"
 	"github.com/baton/baton/internal/door/ws"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // Handler serves the hub's API, console, health checks and metrics. Each request
@@ -66,6 +67,6 @@ func (h *hub) openDoors(context.Context) error {
 	withConsole := console.Mount(mux, console.Hub{Auth: h.auth, PublicURL: h.cfg.PublicURL, Log: h.log})
 	// A page on another site must not be able to send tasks from a browser that
 	// can reach a hub which needs no key.
-	h.handler = http.NewCrossOriginProtection().Handler(withConsole)
+	h.handler = http.NewCrossOriginProtection().Handler(tracing.Handler(withConsole))
 	return nil
 }

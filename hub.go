@@ -182,7 +182,7 @@ func (h *hub) openTasks(ctx context.Context) (err error) {
 		Thresholds: h.cfg.Routing, Retry: h.cfg.Retry, Budget: h.cfg.Delegation,
 		Policy: inForce, ApprovalTimeout: h.cfg.ApprovalTimeout, Freshness: h.cfg.Freshness,
 		Observer: signal.NewObserver(h.cfg.Signals), Hooks: h.hooks, Webhooks: h.cfg.Webhooks, Outbox: h.outbox,
-		Guard: h.guard, Metrics: h.metrics, Log: h.log,
+		Guard: h.guard, Metrics: h.metrics, Log: h.log, Tracer: h.cfg.tracer(),
 	})
 	if err != nil {
 		return err

@@ -3,7 +3,10 @@ package baton
 import (
 	"context"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/build"
 )
 
 // Explain returns why a task went where it did. id is the task's, or the
@@ -28,6 +31,13 @@ func (h *Hub) Trace(ctx context.Context, session string) ([]handoff.TraceEvent, 
 // signal is in the ledger. A hook that panics or hangs is logged and delays no
 // task; one that falls 1,024 signals behind misses some.
 func (h *Hub) OnSignal(fn func(Signal), kinds ...handoff.SignalKind) { h.hooks.Add(fn, kinds...) }
+
+func (c Config) tracer() trace.Tracer {
+	if c.TracerProvider == nil {
+		return nil
+	}
+	return c.TracerProvider.Tracer(build.Module, trace.WithInstrumentationVersion(build.Read().Version))
+}
 
 // Metrics returns each series' value under its Prometheus name, such as
 // `baton_routes_total{verdict="routed"}`. Only admins and auditors get the series

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/baton/baton"
+	"github.com/baton/baton/internal/tracing/otlp"
 )
 
 // serveFlags override the config file.
@@ -86,6 +87,11 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		return err
 	}
 	cfg.Logger, cfg.Encoder.Progress = a.logger(), a.downloadProgress()
+	var flush func()
+	if cfg.TracerProvider, flush, err = otlp.Start(ctx, cfg.Logger); err != nil {
+		return err
+	}
+	defer flush()
 	go paceCollector(ctx)
 	// Listening first finds a busy port before the slow work.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)

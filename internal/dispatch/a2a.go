@@ -13,6 +13,7 @@ import (
 
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/tracing"
 	"github.com/baton/baton/internal/wire"
 )
 
@@ -75,6 +76,7 @@ type call struct {
 	extensions []string
 	userToken  string
 	access     access
+	trace      tracing.Place
 
 	endpoint *endpoint
 	dialect  wire.Dialect
@@ -101,6 +103,7 @@ func (c *call) header() http.Header {
 		}
 		h[name] = []string{strings.Join(c.extensions, ",")}
 	}
+	c.trace.SetHeader(h)
 	c.access.sign(h)
 	return h
 }

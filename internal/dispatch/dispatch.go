@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // Agent is something that can be given work. Its methods are safe for
@@ -43,6 +44,8 @@ type Request struct {
 	// UserToken is the caller's own bearer token for the agent. It is sent
 	// only to an agent whose operator opted in.
 	UserToken string
+	// Trace is where the agent's work belongs in a trace, if the task is in one.
+	Trace tracing.Place
 	// Reached, if set, is told whether each poll of the work got through.
 	Reached func(bool)
 }

@@ -88,7 +88,7 @@ func (a *A2A) Cancel(ctx context.Context, req Request) error {
 }
 
 func (a *A2A) newCall(req Request, method wire.Method) *call {
-	return &call{method: method, task: req.Remote.Task, userToken: req.UserToken, access: access{delegation: req.Brief.Delegation}}
+	return &call{method: method, task: req.Remote.Task, userToken: req.UserToken, trace: req.Trace, access: access{delegation: req.Brief.Delegation}}
 }
 
 // compose returns the caller's message with the brief added.

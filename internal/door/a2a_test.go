@@ -2,6 +2,7 @@ package door_test
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -47,7 +48,9 @@ func (b binding) dial(t *testing.T, hub *hubtest.Hub, who account, agent string)
 	if err == nil {
 		t.Cleanup(func() { _ = client.Destroy() })
 	}
-	return a2aclient.AttachServiceParams(t.Context(), a2aclient.ServiceParams{"authorization": {"Bearer " + who.key}}), client, err
+	headers := http.Header{"authorization": {"Bearer " + who.key}}
+	who.trace.SetHeader(headers)
+	return a2aclient.AttachServiceParams(t.Context(), a2aclient.ServiceParams(headers)), client, err
 }
 
 func (b binding) send(t *testing.T, hub *hubtest.Hub, who account, agent, text string) (got told, err error) {

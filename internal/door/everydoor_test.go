@@ -11,6 +11,7 @@ import (
 	"github.com/baton/baton"
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/hubtest"
+	"github.com/baton/baton/internal/tracing"
 	"github.com/baton/baton/policy"
 )
 
@@ -35,6 +36,8 @@ var doors []door
 type account struct {
 	baton.Principal
 	key string
+	// trace is what the caller sends as its trace context.
+	trace tracing.Place
 }
 
 // told is a task as a door shows it.
@@ -52,6 +55,8 @@ tripwires:
   - {id: payments, condition: "text contains 'pay'", on_fail: {decision: escalate, reason: Payments need approval}}
 `
 
+var alicesTrace = tracing.Place{Parent: "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01", State: "shop=7,mall=x"}
+
 // scene is a hub with a public agent, and a private one that belongs to bob.
 type scene struct {
 	door
@@ -60,6 +65,7 @@ type scene struct {
 
 	mu    sync.Mutex
 	heard []string
+	trace tracing.Place
 }
 
 func newScene(t *testing.T, d door) *scene {
@@ -68,12 +74,12 @@ func newScene(t *testing.T, d door) *scene {
 	if d.role != "" {
 		roles = append(roles, d.role)
 	}
-	s.alice = account{baton.Principal{Name: "alice", Roles: roles}, s.hub.Key(t, "alice", roles...)}
-	s.bob = account{baton.Principal{Name: "bob", Roles: roles}, s.hub.Key(t, "bob", roles...)}
-	listen := baton.HandlerFunc(func(_ context.Context, call baton.Call) (baton.Answer, error) {
+	s.alice = account{baton.Principal{Name: "alice", Roles: roles}, s.hub.Key(t, "alice", roles...), alicesTrace}
+	s.bob = account{baton.Principal{Name: "bob", Roles: roles}, s.hub.Key(t, "bob", roles...), tracing.Place{}}
+	listen := baton.HandlerFunc(func(ctx context.Context, call baton.Call) (baton.Answer, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.heard = append(s.heard, call.Text)
+		s.heard, s.trace = append(s.heard, call.Text), tracing.Of(ctx)
 		return baton.Answer{Text: "did " + call.Text}, nil
 	})
 	for name, owner := range map[string]*baton.Hub{"clerk": s.hub.Hub, "diary": s.hub.As(baton.Principal{Name: "bob", Roles: roles[:1]})} {
@@ -138,6 +144,15 @@ var cases = map[string]func(*testing.T, *scene){
 		got, err := s.send(t, s.hub, s.alice, "clerk", "file this")
 		wantTold(t, got, err, handoff.Completed, "did file this")
 		s.wantHeard(t, "file this")
+	},
+	"traced": func(t *testing.T, s *scene) {
+		for _, who := range []account{s.alice, s.bob} {
+			got, err := s.send(t, s.hub, who, "clerk", "file this")
+			wantTold(t, got, err, handoff.Completed, "did file this")
+			if s.trace != who.trace {
+				t.Errorf("%s's task reached the agent in the trace %+v, want %+v", who.Name, s.trace, who.trace)
+			}
+		}
 	},
 	"blocked": func(t *testing.T, s *scene) {
 		got, err := s.send(t, s.hub, s.alice, "clerk", "wipe the files")

@@ -33,7 +33,7 @@ func callTool(t *testing.T, hub *hubtest.Hub, who account, tool string, argument
 		return told{}, err
 	}
 	defer func() { _ = session.Close() }()
-	result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments, Meta: sdk.Meta(who.trace.Stamp(nil))})
 	if err != nil {
 		return told{}, err
 	}

@@ -31,6 +31,7 @@ func callREST(t *testing.T, who account, method, url string, body []byte) (task 
 		return task, err
 	}
 	req.Header = http.Header{"Authorization": {"Bearer " + who.key}, "Content-Type": {"application/json"}}
+	who.trace.SetHeader(req.Header)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return task, err

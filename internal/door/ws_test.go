@@ -22,7 +22,7 @@ func init() {
 				defer stop()
 				stopped <- sender.Run(ctx, hub.URL, who.key)
 			}()
-			result, err := sender.Delegate(ctx, agent.Request{Agent: name, Task: text})
+			result, err := sender.Delegate(who.trace.Enter(ctx), agent.Request{Agent: name, Task: text})
 			if result.State != "" {
 				// The SDK also gives an error for a task that did not complete.
 				err = nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/frame"
+	"github.com/baton/baton/internal/tracing"
 )
 
 const searchTimeout = 30 * time.Second
@@ -30,7 +31,7 @@ func (c *Client) Search(ctx context.Context, query string, limit int) ([]handoff
 // Delegate sends a task, and waits until it ends or waits. The message's id makes
 // it the same task on any later connection.
 func (c *Client) Delegate(ctx context.Context, p frame.Send) (result frame.Delegated, err error) {
-	p.MessageID = cmp.Or(p.MessageID, rand.Text())
+	p.MessageID, p.Metadata = cmp.Or(p.MessageID, rand.Text()), tracing.Of(ctx).Stamp(p.Metadata)
 	err = c.persist(ctx, func(l *link) error {
 		id, delivered := l.NewID(), make(chan frame.Delegated, 1)
 		l.results.Store(string(id), delivered)

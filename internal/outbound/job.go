@@ -10,6 +10,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/frame"
+	"github.com/baton/baton/internal/tracing"
 )
 
 const (
@@ -48,7 +49,8 @@ func (c *Client) start(p frame.Execute) {
 		ctx, stop := context.WithCancelCause(j.wanted)
 		defer stop(nil)
 		defer context.AfterFunc(c.working, func() { stop(errStopped) })()
-		if err := c.cfg.Agent.Send(ctx, requestOf(p), j.report.add); err != nil {
+		req := requestOf(p)
+		if err := c.cfg.Agent.Send(req.Trace.Enter(ctx), req, j.report.add); err != nil {
 			j.report.fail(err)
 		}
 	}()
@@ -58,7 +60,7 @@ func requestOf(p frame.Execute) dispatch.Request {
 	m := p.Message
 	req := dispatch.Request{
 		Message: handoff.Message{ID: p.Attempt, FromCaller: true, Parts: m.Parts, Metadata: m.Metadata, Extensions: m.Extensions, References: m.References},
-		Brief:   p.Brief, OutputModes: p.OutputModes, Remote: dispatch.Remote(p.Remote),
+		Brief:   p.Brief, OutputModes: p.OutputModes, Remote: dispatch.Remote(p.Remote), Trace: tracing.InMetadata(m.Metadata),
 	}
 	for _, a := range p.Known {
 		req.Known = append(req.Known, a.Value())

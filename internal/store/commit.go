@@ -7,6 +7,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // Task is a task's stored state. Its content is in its payloads.
@@ -42,6 +43,8 @@ type Task struct {
 	ReviewFunc bool `json:"review_func,omitempty"`
 	// Push lists where the task's events are sent.
 	Push []Push `json:"push,omitempty"`
+	// Trace is the place under which the task's later work is traced.
+	Trace tracing.Place `json:"trace,omitzero"`
 
 	Tokens     handoff.Tokens `json:"tokens,omitzero"`
 	Transcript string         `json:"transcript,omitempty"`

@@ -20,6 +20,7 @@ func (e *Engine) commit(ctx context.Context, l *live, build func(*step) error) e
 		s := newStep(l.view)
 		err := build(s)
 		if err == nil {
+			e.openSpan(s)
 			err = e.write(ctx, s)
 		}
 		if err == nil {
@@ -74,6 +75,8 @@ func (e *Engine) apply(l *live, s *step) {
 	} else if l.flight != nil && e.drives(s.task, l.flight.number) {
 		f = l.flight
 	}
+	e.traceStep(s)
+	e.logStep(s)
 	l.advance(s.task, f, s.payload)
 	if s.flight != nil {
 		e.launch(l, f)

@@ -48,6 +48,7 @@ func (e *Engine) link(ctx context.Context, who handoff.Principal, h handoff.Hand
 			return t, err
 		}
 		t.Parent, t.Originator, t.Tree = parent.ID, parent.Originator, parent.ID
+		t.Trace = cmp.Or(t.Trace, parent.Trace)
 		switch {
 		case parent.Parent != "" && parent.Tree != "":
 			t.Tree = parent.Tree

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/decide"
 	"github.com/baton/baton/internal/encoder"
@@ -72,6 +74,8 @@ type Config struct {
 	Guard   *netguard.Guard
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
+	// Tracer is nil if no spans are wanted.
+	Tracer trace.Tracer
 }
 
 // Engine runs tasks. It is safe for concurrent use.

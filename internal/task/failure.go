@@ -73,7 +73,8 @@ func (e *Engine) conclude(l *live, f *flight, cause error) {
 	h := e.hearing(nil)
 	err := e.persist(l, f, func(s *step) error { return e.fail(h, s, f, failure) })
 	if err != nil && !errors.Is(err, errSuperseded) && !errors.Is(err, errStopping) {
-		e.cfg.Log.Error("an attempt's failure cannot be recorded", "task", l.id, "error", err)
+		v, _ := l.look()
+		e.logFor(v.task).Error("an attempt's failure cannot be recorded", "error", err)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // flight is this process's work on one attempt, from its commit to its end.
@@ -30,6 +31,9 @@ type flight struct {
 	// unseen. After a restart the agent is asked for it again.
 	screened bool
 	unseen   []handoff.Event
+	// place is where the agent's work belongs in the task's trace.
+	place tracing.Place
+	spans atomic.Pointer[spans]
 
 	ctx   context.Context
 	abort context.CancelCauseFunc
@@ -66,7 +70,8 @@ func (e *Engine) launch(l *live, f *flight) {
 func (e *Engine) land(l *live, f *flight) {
 	f.abort(errSuperseded)
 	f.endTurn()
-	if v, _ := l.look(); v.flight == f {
+	v, _ := l.look()
+	if f.leaveSpans(v.task); v.flight == f {
 		// The attempt is unfinished, and now the sweep's to find.
 		l.writing.Lock()
 		if l.flight == f {
@@ -160,7 +165,7 @@ func (e *Engine) request(ctx context.Context, v view, f *flight) (dispatch.Reque
 	req := address(v, f.userToken)
 	req.Message = *messageOf(*v.latest, a.MessageID)
 	req.Message.References = e.remoteReferences(ctx, t, v.latest.References)
-	req.Metadata = v.latest.RequestMetadata
+	req.Trace, req.Message.Metadata, req.Metadata = f.place, f.place.Restamp(req.Message.Metadata), f.place.Restamp(v.latest.RequestMetadata)
 	req.OutputModes, req.Caller, req.Originator = v.latest.OutputModes, t.Caller, t.Originator
 	if len(t.Chain) > 0 {
 		req.Delegator = t.Chain[len(t.Chain)-1]
@@ -189,5 +194,6 @@ func address(v view, userToken string) dispatch.Request {
 		Brief:     handoff.Brief{Task: v.task.ID},
 		Remote:    dispatch.Remote{Task: a.RemoteTask, Context: a.RemoteSession},
 		UserToken: userToken,
+		Trace:     v.task.Trace,
 	}
 }

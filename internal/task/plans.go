@@ -54,7 +54,8 @@ func (e *Engine) noteReach(l *live, f *flight, reached bool) {
 	if reached {
 		f.lost.Store(nil)
 	} else if f.ctx.Err() == nil && f.lost.CompareAndSwap(nil, new(time.Now())) {
-		e.cfg.Log.Warn("an agent went out of reach during a task; the hub keeps trying until timeouts.idle", "agent", f.agent.Card.Name, "task", l.id)
+		v, _ := l.look()
+		e.logFor(v.task).Warn("an agent went out of reach during a task; the hub keeps trying until timeouts.idle", "agent", f.agent.Card.Name)
 		_ = e.persist(l, f, func(s *step) error { // it fails only once the flight is over
 			s.add(handoff.Event{State: handoff.Working, Gap: true})
 			return nil

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -32,7 +33,7 @@ func (e *Engine) reply(ctx context.Context, who handoff.Principal, m Message, cl
 		if err := acceptsReply(agents, s.task, h); err != nil {
 			return err
 		}
-		s.task.Roles, s.task.Tier = who.Roles, who.Tier
+		s.task.Roles, s.task.Tier, s.task.Trace = who.Roles, who.Tier, cmp.Or(placeOf(ctx, h), s.task.Trace)
 		if s.task.State == handoff.Uncertain {
 			d, err = e.resend(ctx, hearing, s, agents, who)
 		} else {

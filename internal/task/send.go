@@ -9,6 +9,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/decide"
 	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // Message is what a caller sends.
@@ -77,7 +78,7 @@ func (e *Engine) identify(ctx context.Context, who handoff.Principal, m *Message
 		return nil, nil
 	}
 	claimed := untimed(m.Handoff)
-	claimed.RequestMetadata = nil
+	claimed.RequestMetadata, claimed.Metadata = nil, tracing.Unstamp(claimed.Metadata)
 	content, err := json.Marshal(claimed)
 	if err != nil {
 		return nil, handoff.Errorf(handoff.Invalid, "the metadata cannot be written as JSON: %v", err)
@@ -143,7 +144,7 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 	l := e.hold(t.ID)
 	err = e.commit(ctx, l, func(s *step) error {
 		s.task, s.claim, s.payload.Vector = t, claim, vector
-		s.task.Created, s.policy = s.now, hearing.policy
+		s.task.Created, s.policy, s.arrived = s.now, hearing.policy, started
 		s.receive(h, handoff.Submitted)
 		if d.Agent != "" {
 			e.proceed(s, agents, d, h, who.UserToken)
@@ -167,7 +168,7 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 func (e *Engine) newTask(ctx context.Context, who handoff.Principal, h handoff.Handoff, now time.Time) (store.Task, error) {
 	t := store.Task{
 		Task:    handoff.Task{ID: newID(now), HandoffID: h.ID, Session: h.Session, Caller: who.Name, Originator: who.Name},
-		Version: 1, ReviewFunc: h.ReviewWhen != nil, Roles: who.Roles, Tier: who.Tier,
+		Version: 1, ReviewFunc: h.ReviewWhen != nil, Roles: who.Roles, Tier: who.Tier, Trace: placeOf(ctx, h),
 	}
 	if t.Session == "" {
 		t.Session = t.ID

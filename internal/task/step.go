@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/ledger"
@@ -34,6 +35,11 @@ type step struct {
 	ended, unrecorded []handoff.Attempt
 	// flight is an attempt to set going once the step is durable.
 	flight *flight
+
+	// span is the task's, if the step begins one. arrived is when the step's message
+	// came, if that was before now, and built is when the step was ready to write.
+	span           trace.Span
+	arrived, built time.Time
 }
 
 func newStep(before view) *step {

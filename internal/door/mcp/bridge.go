@@ -13,6 +13,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // Bridge serves the tools over a pair of streams until in ends, passing each call
@@ -52,12 +53,14 @@ func callHub(ctx context.Context, url, key string, p *sdk.CallToolParamsRaw) (*s
 		return nil, fmt.Errorf("cannot reach a hub at %s: start one with `baton serve`, or set BATON_URL", discover.Redact(url))
 	}
 	defer func() { _ = session.Close() }()
-	params := &sdk.CallToolParams{Name: p.Name}
+	params := &sdk.CallToolParams{Name: p.Name, Meta: sdk.Meta{}}
 	if len(p.Arguments) > 0 {
 		params.Arguments = p.Arguments
 	}
-	if brief, found := p.Meta[handoff.Extension]; found {
-		params.Meta = sdk.Meta{handoff.Extension: brief}
+	for _, key := range []string{handoff.Extension, tracing.ParentKey, tracing.StateKey} {
+		if value, found := p.Meta[key]; found {
+			params.Meta[key] = value
+		}
 	}
 	result, err := session.CallTool(ctx, params)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,6 +14,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/auth"
+	"github.com/baton/baton/internal/build"
 	"github.com/baton/baton/internal/task"
 )
 
@@ -82,11 +82,7 @@ func Mount(mux *http.ServeMux, hub Hub) {
 }
 
 func implementation() *sdk.Implementation {
-	version := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
-	}
-	return &sdk.Implementation{Name: "baton", Version: version}
+	return &sdk.Implementation{Name: "baton", Version: build.Read().Version}
 }
 
 func newServer() *sdk.Server {

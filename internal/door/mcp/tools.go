@@ -15,6 +15,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/task"
+	"github.com/baton/baton/internal/tracing"
 )
 
 const (
@@ -115,7 +116,7 @@ func (d *door) delegate(ctx context.Context, c call[delegating]) (*sdk.CallToolR
 		Intent: in.Intent, Assumptions: in.Assumptions, Tags: in.Tags,
 		Delegation: c.request.Extra.Header.Get(delegationHeader),
 	}
-	for _, key := range []string{handoff.Extension, handoff.TimestampKey} {
+	for _, key := range []string{handoff.Extension, handoff.TimestampKey, tracing.ParentKey, tracing.StateKey} {
 		if value, found := c.request.Params.Meta[key]; found {
 			if h.Metadata == nil {
 				h.Metadata = handoff.Metadata{}

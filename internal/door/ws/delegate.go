@@ -13,6 +13,7 @@ import (
 	"github.com/baton/baton/internal/frame"
 	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/internal/task"
+	"github.com/baton/baton/internal/tracing"
 )
 
 // delegate acknowledges a task as soon as it is recorded, and later says what
@@ -33,7 +34,8 @@ func (c *conn) delegate(who handoff.Principal, f frame.Frame) error {
 	if err != nil {
 		return err
 	}
-	w, err := c.door.hub.Tasks.Send(c.Context(), who, m)
+	// The request that opened the connection is no part of the task's trace.
+	w, err := c.door.hub.Tasks.Send(tracing.Leave(c.Context()), who, m)
 	if err != nil {
 		return err
 	}

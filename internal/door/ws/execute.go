@@ -25,6 +25,7 @@ var trusted = []string{
 // execute returns req as the owner's agent is sent it.
 func execute(owner string, req dispatch.Request) frame.Execute {
 	m := req.Message
+	m.Metadata = req.Trace.Stamp(m.Metadata) // a frame has no headers
 	metadata := handoff.Metadata{}
 	maps.Copy(metadata, m.Metadata)
 	for _, key := range trusted {
