@@ -17,6 +17,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/discover"
 	"github.com/baton/baton/internal/door/rest"
+	"github.com/baton/baton/internal/tracing"
 )
 
 var errNoHub = errors.New("cannot reach a hub")
@@ -70,6 +71,7 @@ func requestAt(ctx context.Context, base, key, target string, body any) (io.Read
 		return nil, errors.New("BATON_URL should look like http://" + defaultListen)
 	}
 	req.Header.Set("Content-Type", "application/json")
+	tracing.Parse(os.Getenv("TRACEPARENT"), os.Getenv("TRACESTATE")).SetHeader(req.Header)
 	if key != "" {
 		req.Header.Set("Authorization", "Bearer "+key)
 	}

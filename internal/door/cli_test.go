@@ -28,7 +28,7 @@ func init() {
 func runBaton(t *testing.T, hub *hubtest.Hub, who account, args ...string) (told, error) {
 	cmd := exec.CommandContext(t.Context(), testenv.Baton(t), append(args, "--json")...)
 	var stderr strings.Builder
-	cmd.Env, cmd.Stderr = append(os.Environ(), "BATON_URL="+hub.URL, "BATON_TOKEN="+who.key), &stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "BATON_URL="+hub.URL, "BATON_TOKEN="+who.key, "TRACEPARENT="+who.trace.Parent, "TRACESTATE="+who.trace.State), &stderr
 	out, err := cmd.Output()
 	var task handoff.Task
 	if json.Unmarshal(out, &task) != nil {

@@ -43,8 +43,9 @@ func At(span trace.SpanContext) Place {
 	return p
 }
 
-// parse ignores what is malformed, as W3C requires.
-func parse(parent, state string) Place {
+// Parse returns the place that two headers give. It ignores what is malformed,
+// as W3C requires.
+func Parse(parent, state string) Place {
 	if len(state) > maxState {
 		state = ""
 	}
@@ -55,7 +56,7 @@ func parse(parent, state string) Place {
 func InMetadata(m handoff.Metadata) Place {
 	parent, _ := m[ParentKey].(string)
 	state, _ := m[StateKey].(string)
-	return parse(parent, state)
+	return Parse(parent, state)
 }
 
 // Choose returns a message's place, given that of the request which carried it
@@ -138,7 +139,7 @@ func Unstamp(m handoff.Metadata) handoff.Metadata {
 func Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if parent := r.Header["Traceparent"]; len(parent) == 1 && !trace.SpanContextFromContext(r.Context()).IsValid() {
-			r = r.WithContext(parse(parent[0], strings.Join(r.Header["Tracestate"], ",")).Enter(r.Context()))
+			r = r.WithContext(Parse(parent[0], strings.Join(r.Header["Tracestate"], ",")).Enter(r.Context()))
 		}
 		next.ServeHTTP(w, r)
 	})
