@@ -8,6 +8,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/condition"
+	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/yamltree"
 )
 
@@ -117,7 +118,7 @@ func readChoice(n *yamltree.Node, choices ...string) string {
 		return choice
 	}
 	if n != nil {
-		n.Errorf("unknown %s %q%s", n.Name(), n.Text(), yamltree.Hint(choice, choices))
+		n.Errorf("unknown %s %q; %s", n.Name(), n.Text(), plain.Suggest(choice, choices))
 	}
 	return choices[0]
 }

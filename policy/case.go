@@ -118,8 +118,8 @@ func readCaseTrace(n *yamltree.Node) Trace {
 			continue
 		}
 		hint := "; an action's own fields go under args"
-		if near := yamltree.Nearest(name, reader.asked); near != "" {
-			hint = yamltree.Hint(name, []string{near})
+		if near := plain.Nearest(name, reader.asked); near != "" {
+			hint = "; " + plain.Suggest(name, []string{near})
 		}
 		n.Errorf("unknown field %q in the trace%s", name, hint)
 	}

@@ -98,7 +98,7 @@ base: {ref: p}
 		parent + "trust_policy: {decay: {decay_fraction: 0.5}}":                                "a.yaml:12: this would weaken",
 		parent + "trust_policy: {thresholds: {restricted_mode: 7}}":                            "a.yaml:12: this would weaken",
 		"# " + strings.Repeat("x", policy.MaxSourceSize):                                       "over the limit of 1 MiB",
-		"x: " + strings.Repeat("[", 100) + strings.Repeat("]", 100):                            "over the limit",
+		"x: " + strings.Repeat("[", 100) + strings.Repeat("]", 100):                            "expands to too much",
 		"a: &a [" + strings.Repeat("1,", 999) + "1]\nb: [" + strings.Repeat("*a,", 300) + "1]": "a.yaml:",
 	} {
 		set, err := policy.Compile(sourcesOf(text), nil)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/yamltree"
 )
 
@@ -86,7 +87,7 @@ func (c *compiler) findBase(b *blueprint, byRef map[string]*blueprint, readable 
 	parent := byRef[ref.Text()]
 	switch {
 	case parent == nil:
-		if near := yamltree.Nearest(ref.Text(), append(c.Blueprints(), baselineID)); near != "" {
+		if near := plain.Nearest(ref.Text(), append(c.Blueprints(), baselineID)); near != "" {
 			at.Errorf("unknown base %q; did you mean %q?", ref.Text(), near)
 		} else if readable {
 			at.Errorf("unknown base %q; load the file that has this id too", ref.Text())

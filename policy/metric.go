@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/baton/baton/internal/condition"
+	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/yamltree"
 )
 
@@ -73,7 +74,7 @@ func (c *compiler) readMetric(n *yamltree.Node, optional []string) *metricCheck 
 		c.warn(at, "baton has no %q evaluator, so check %q is left out and the others share its weight", m.kind, m.id)
 	default:
 		kinds := append([]string{ruleBased}, slices.Sorted(maps.Keys(c.evaluators))...)
-		at.Errorf("baton has no %q evaluator (add \"optional: true\" beside it to load without it)%s", m.kind, yamltree.Hint(m.kind, kinds))
+		at.Errorf("baton has no %q evaluator (add \"optional: true\" beside it to load without it); %s", m.kind, plain.Suggest(m.kind, kinds))
 	}
 	return m
 }

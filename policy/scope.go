@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/yamltree"
 )
 
@@ -173,13 +174,13 @@ func readNames(n *yamltree.Node, usual ...string) (names nameList) {
 	for _, item := range n.OneOrMore() {
 		name := item.Text()
 		lower := strings.ToLower(name)
-		near := yamltree.Nearest(lower, usual)
+		near := plain.Nearest(lower, usual)
 		switch {
 		case name == "":
 			item.Errorf("%s is an empty name", item.Name())
 		case strings.Contains(strings.TrimSuffix(name, "*"), "*"):
 			item.Errorf("%q has a \"*\" that is not at its end", name)
-		case near != "" && near != lower && !strings.HasSuffix(name, "*") && yamltree.Distance(lower, near) <= 2:
+		case near != "" && near != lower && !strings.HasSuffix(name, "*") && plain.Distance(lower, near) <= 2:
 			item.Errorf("unknown %s %q; did you mean %q?", n.Name(), name, near)
 		}
 		names = append(names, name)

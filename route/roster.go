@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/baton/baton/internal/plain"
 )
 
 // roster finds an index's skills by name.
@@ -77,31 +78,9 @@ func suggestion(name string, names []string) string {
 	slices.Sort(names)
 	nearest, least := "", 0
 	for i, other := range names {
-		if d := editDistance(name, other); i == 0 || d < least {
+		if d := plain.Distance(name, other); i == 0 || d < least {
 			nearest, least = other, d
 		}
 	}
 	return fmt.Sprintf("; the nearest is %.80q", nearest)
-}
-
-// editDistance compares the starts of two names, ignoring case.
-func editDistance(first, second string) int {
-	const longest = 80
-	a, b := []rune(strings.ToLower(first)), []rune(strings.ToLower(second))
-	a, b = a[:min(len(a), longest)], b[:min(len(b), longest)]
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range b {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

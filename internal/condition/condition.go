@@ -17,7 +17,7 @@ import (
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 
-	"github.com/baton/baton/internal/yamltree"
+	"github.com/baton/baton/internal/plain"
 )
 
 const (
@@ -168,7 +168,7 @@ var undeclared = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
 func (l *Language) describe(issues *cel.Issues) error {
 	first := issues.Errors()[0]
 	if m := undeclared.FindStringSubmatch(first.Message); m != nil {
-		if near := yamltree.Nearest(m[1], l.names); near != "" {
+		if near := plain.Nearest(m[1], l.names); near != "" {
 			return fmt.Errorf("unknown name %q; did you mean %q?", m[1], near)
 		}
 		if strings.Contains(m[1], "_per_") {

@@ -35,6 +35,14 @@ type applicant struct {
 // Add registers the agents, or updates those that are there already: all of
 // them, or none. It reads no files; see [Expand].
 func (f *Fleet) Add(ctx context.Context, who handoff.Principal, specs ...Spec) ([]Info, error) {
+	applicants, err := f.locateEach(ctx, who, specs)
+	if err != nil {
+		return nil, err
+	}
+	return f.admit(ctx, who, applicants, nil)
+}
+
+func (f *Fleet) locateEach(ctx context.Context, who handoff.Principal, specs []Spec) ([]applicant, error) {
 	applicants := make([]applicant, len(specs))
 	group, fetching := errgroup.WithContext(ctx)
 	group.SetLimit(fetchers)
@@ -44,10 +52,7 @@ func (f *Fleet) Add(ctx context.Context, who handoff.Principal, specs ...Spec) (
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return f.admit(ctx, who, applicants, nil)
+	return applicants, group.Wait()
 }
 
 // Attach registers an agent that line reaches, for as long as this process runs.

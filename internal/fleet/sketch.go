@@ -3,8 +3,6 @@ package fleet
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/encoder"
 	"github.com/baton/baton/internal/netguard"
@@ -40,16 +38,8 @@ func locateAll(ctx context.Context, who handoff.Principal, specs []Spec) ([]*Age
 		return nil, err
 	}
 	f := &Fleet{Config: Config{Guard: netguard.New(nil)}}
-	applicants := make([]applicant, len(specs))
-	group, fetching := errgroup.WithContext(ctx)
-	group.SetLimit(fetchers)
-	for i, spec := range specs {
-		group.Go(func() (err error) {
-			applicants[i], err = f.locate(fetching, who, spec)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	applicants, err := f.locateEach(ctx, who, specs)
+	if err != nil {
 		return nil, err
 	}
 	var agents []*Agent

@@ -8,19 +8,12 @@ import (
 // Suggest says which of the choices was probably meant by a mistyped word or,
 // if none is near, lists the first of them.
 func Suggest(word string, choices []string) string {
-	const listed, longest = 24, 200
-	best, limit := "", min(3, len(word)/2)+1
-	for _, choice := range choices {
-		if len(word) > longest || len(choice) > longest {
-			continue
-		}
-		if d := distance([]rune(strings.ToLower(word)), []rune(strings.ToLower(choice))); d < limit {
-			best, limit = choice, d
-		}
-	}
-	switch {
+	const listed = 24
+	switch best := Nearest(word, choices); {
 	case best != "":
 		return "did you mean " + strconv.Quote(best) + "?"
+	case len(choices) == 0:
+		return "there are none to choose from"
 	case len(choices) > listed:
 		return "the choices include " + strings.Join(choices[:listed], ", ")
 	default:
@@ -28,8 +21,24 @@ func Suggest(word string, choices []string) string {
 	}
 }
 
-// distance is the number of single-letter edits between a and b.
-func distance(a, b []rune) int {
+// Nearest returns the choice that word could be a slip for, if any.
+func Nearest(word string, choices []string) string {
+	nearest, least := "", max(2, min(len(word), longestWord)/4)+1
+	for _, choice := range choices {
+		if d := Distance(word, choice); d < least && d < len(choice) {
+			nearest, least = choice, d
+		}
+	}
+	return nearest
+}
+
+const longestWord = 80
+
+// Distance counts the single-letter edits between the starts of two words,
+// ignoring letter case.
+func Distance(first, second string) int {
+	start := func(word string) []rune { return []rune(strings.ToLower(word[:min(len(word), longestWord)])) }
+	a, b := start(first), start(second)
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

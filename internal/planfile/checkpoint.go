@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/baton/baton/internal/yamldoc"
 	"github.com/baton/baton/plan"
 )
 
@@ -19,7 +20,7 @@ func (p *parser) checkpoint(n *node) {
 				p.fail(n, "owners must be a mapping of steps to agents")
 			}
 			c.Owners = map[string]string{}
-			for _, f := range p.pairs(n, 0) {
+			for _, f := range p.pairs(n) {
 				c.Owners[p.text(f.key, "a step")] = p.text(f.value, "an owner")
 			}
 		},
@@ -37,7 +38,7 @@ func (p *parser) checkpoint(n *node) {
 }
 
 func isNo(n *node) bool {
-	value, ok := truth(n)
+	value, ok := yamldoc.Truth(n)
 	return ok && !value
 }
 
@@ -54,7 +55,7 @@ func (p *parser) agentOrNumber(n *node, agent *string, what string, number any) 
 	text := p.text(n, "a step's agent")
 	if _, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64); err == nil && !p.agents[text] {
 		p.store(n, what, number)
-	} else if _, isTruth := truth(n); !isTruth {
+	} else if _, isTruth := yamldoc.Truth(n); !isTruth {
 		*agent = text
 	}
 }
@@ -113,7 +114,7 @@ func (p *parser) failed(n *node) {
 	into := fields{"agent": &f.Agent, "step": &f.Step, "reason": new(string)}
 	for _, e := range p.entries(n, p.fieldOf(into)) {
 		f = plan.Failure{}
-		yes, _ := truth(e.at)
+		yes, _ := yamldoc.Truth(e.at)
 		switch {
 		case e.name == "":
 		case p.agents[e.name]:
@@ -140,7 +141,7 @@ func (p *parser) failed(n *node) {
 
 // failedWith reads the other half of f: an agent's steps, or a step's agents.
 func (p *parser) failedWith(n *node, f plan.Failure) {
-	if yes, isTruth := truth(n); isTruth {
+	if yes, isTruth := yamldoc.Truth(n); isTruth {
 		if yes {
 			p.addFailure(n, f)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/baton/baton/internal/textfile"
+	"github.com/baton/baton/internal/yamldoc"
 	"github.com/baton/baton/plan"
 )
 
@@ -37,7 +38,9 @@ func Parse(name string, raw []byte) (*File, error) {
 	}
 	f := &File{name: name, lines: map[string]int{}}
 	p := &parser{reader: reader{name: name}, file: f, s: &f.Situation, steps: map[string]int{}, agents: map[string]bool{}}
-	if root := p.document(text); root != nil {
+	// Text copied from a web page has no-break spaces where YAML needs spaces.
+	root, err := yamldoc.ParseOne(name, strings.ReplaceAll(string(text), "\u00a0", " "), limits)
+	if p.err = err; root != nil {
 		p.situation(root)
 	}
 	if p.err != nil {
@@ -118,7 +121,7 @@ func (p *parser) situation(root *node) {
 		p.err = p.file.locate(plan.Check(s.Steps))
 	}
 	if agents != nil {
-		for _, e := range p.entries(agents, func(key string) bool { return fold(key) == "name" || fold(key) == "skills" }) {
+		for _, e := range p.entries(agents, func(key string) bool { return yamldoc.Fold(key) == "name" || yamldoc.Fold(key) == "skills" }) {
 			p.agent(e)
 		}
 	}
@@ -144,7 +147,7 @@ func (p *parser) entries(n *node, isField func(string) bool) []entry {
 			}
 			continue
 		}
-		pairs := p.pairs(item, 0)
+		pairs := p.pairs(item)
 		if slices.ContainsFunc(pairs, func(f pair) bool { return isField(f.key.Value) }) {
 			all = append(all, entry{at: item, body: item})
 			continue
@@ -183,7 +186,7 @@ func (p *parser) isStep(name string) bool {
 func (p *parser) readSteps(n *node) {
 	var needs []*node
 	p.users, p.foldedUsers = map[string][]int{}, map[string][]int{}
-	for i, e := range p.entries(n, func(key string) bool { return fold(key) == "name" || fold(key) == "needs" }) {
+	for i, e := range p.entries(n, func(key string) bool { return yamldoc.Fold(key) == "name" || yamldoc.Fold(key) == "needs" }) {
 		step, path := plan.Step{Name: e.name}, p.mark("steps", i, e.at)
 		skill, need := "", e.body
 		if e.body != nil && mapping(e.body) {
@@ -205,7 +208,7 @@ func (p *parser) readSteps(n *node) {
 		}
 		p.steps[step.Name], p.skills = i, append(p.skills, skill)
 		skill = cmp.Or(skill, step.Name)
-		p.users[skill], p.foldedUsers[fold(skill)] = append(p.users[skill], i), append(p.foldedUsers[fold(skill)], i)
+		p.users[skill], p.foldedUsers[yamldoc.Fold(skill)] = append(p.users[skill], i), append(p.foldedUsers[yamldoc.Fold(skill)], i)
 		p.s.Steps, needs = append(p.s.Steps, step), append(needs, need)
 	}
 	for i, need := range needs {
@@ -243,7 +246,7 @@ func (p *parser) agent(e entry) {
 		// A skill that no step uses is no mistake: a roster outlives a plan.
 		users, exact := p.users[skill.name]
 		if !exact {
-			users = p.foldedUsers[fold(skill.name)]
+			users = p.foldedUsers[yamldoc.Fold(skill.name)]
 		}
 		for _, i := range users {
 			if !p.count(skill.at) {

@@ -170,7 +170,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "f.yaml:1: the plan has no steps"},
 		{"[a, b]", "f.yaml:1: a situation must be a mapping"},
-		{"steps:\n\t- a", "f.yaml:2: this is not valid YAML or JSON; indent with spaces"},
+		{"steps:\n\t- a", "f.yaml:2: not valid YAML: found character that cannot start any token; indent with spaces"},
 		{"steps:\n- name: a\n  needs: b\n- name: b\n  needs: a", `f.yaml:3: the steps form a cycle: "a" needs "b" needs "a"`},
 		{"{\"steps\": [\n\"a\",\n{\"name\": \"b\",\n\"needs\": \"c\"}]}", `f.yaml:4: step "b" needs "c", which is not a step`},
 		{"steps:\n- a\n- b\nagents: {x: {skills: a}}", `f.yaml:3: no agent can take step "b"`},
@@ -186,7 +186,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		{team + "checkpoint:\n  in_flight:\n    step: plan\n    progress: 35", `f.yaml:9: progress of step "plan" is 35`},
 		{team + "checkpoint:\n  in_flight: {progress: 0.3}", "f.yaml:7: this entry of in_flight has no step"},
 		{team + "learned: {version: 7}", "f.yaml:6: learned is not a snapshot"},
-		{bomb, "expands to more than"},
+		{bomb, "expands to too much"},
 		{strings.Repeat(" ", MaxSize+1), "larger than 8 MB"},
 	} {
 		if _, err := decide(c[0]); err == nil || !strings.Contains(err.Error(), c[1]) {

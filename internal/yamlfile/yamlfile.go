@@ -3,11 +3,8 @@
 package yamlfile
 
 import (
-	"bytes"
 	"encoding"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"reflect"
@@ -19,16 +16,13 @@ import (
 
 	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/textfile"
-	"github.com/baton/baton/internal/yamltree"
+	"github.com/baton/baton/internal/yamldoc"
 )
 
-const (
-	// MaxSize is the largest file that is read.
-	MaxSize = 16 << 20
-	// maxValues stops aliases from multiplying a small file without bound.
-	maxValues = 2_000_000
-	maxDepth  = 64
-)
+// MaxSize is the largest file that is read.
+const MaxSize = 16 << 20
+
+var limits = yamldoc.Limits{Values: 2_000_000, Bytes: 8 * MaxSize}
 
 // Decode fills the struct that into points to. Keys match its yaml tags in any
 // letter case and with any separator, and one value may stand for a list of one.
@@ -42,38 +36,14 @@ func Decode(name string, raw []byte, into any) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	d := decoder{name: name}
-	documents := yaml.NewDecoder(bytes.NewReader(text))
-	for filled := false; ; {
-		var document yaml.Node
-		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-				line := max(e.Mark.Line, 1)
-				if advice := yamltree.AdviceOn(string(text), line); advice != "" {
-					return fmt.Errorf("%s:%d: it is not valid YAML%s", name, line, advice)
-				}
-			}
-			return fmt.Errorf("%s: it is not valid YAML (indent with spaces, and quote values that hold \": \"): %w", name, err)
-		}
-		if len(document.Content) == 0 || isNull(document.Content[0]) {
-			continue
-		}
-		if filled {
-			return d.fail(document.Content[0], "", "a second document starts here: join the two, without the ---")
-		}
-		if err := d.value(document.Content[0], reflect.ValueOf(into).Elem(), "", 0); err != nil {
-			return err
-		}
-		filled = true
+	document, err := yamldoc.ParseOne(name, string(text), limits)
+	if document == nil {
+		return err
 	}
+	return (&decoder{name}).value(document, reflect.ValueOf(into).Elem(), "")
 }
 
-type decoder struct {
-	name   string
-	values int
-}
+type decoder struct{ name string }
 
 func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) error {
 	if path != "" {
@@ -82,16 +52,8 @@ func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", d.name, n.Line, plain.Line(path+fmt.Sprintf(format, args...), 600))
 }
 
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
-
-func (d *decoder) value(n *yaml.Node, v reflect.Value, path string, depth int) error {
-	if d.values++; d.values > maxValues || depth > maxDepth {
-		return d.fail(n, "", "the file expands to too much: the limits are %d values and %d levels", maxValues, maxDepth)
-	}
-	if n.Kind == yaml.AliasNode {
-		return d.value(n.Alias, v, path, depth+1)
-	}
-	if isNull(n) {
+func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) error {
+	if yamldoc.IsNull(n) {
 		return nil
 	}
 	var err error
@@ -99,13 +61,13 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string, depth int) e
 	switch kind := v.Kind(); {
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return d.value(n, v.Elem(), path, depth)
+		return d.value(n, v.Elem(), path)
 	case isText:
 		err = d.scalar(n, v, path)
 	case kind == reflect.Slice:
-		err = d.list(n, v, path, depth)
+		err = d.list(n, v, path)
 	case kind == reflect.Struct, kind == reflect.Map:
-		err = d.mapping(n, v, path, depth)
+		err = d.mapping(n, v, path)
 	default:
 		err = d.scalar(n, v, path)
 	}
@@ -117,22 +79,22 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string, depth int) e
 	return err
 }
 
-func (d *decoder) list(n *yaml.Node, v reflect.Value, path string, depth int) error {
+func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) error {
 	items := n.Content
 	if n.Kind != yaml.SequenceNode {
 		items = []*yaml.Node{n}
 	}
-	items = slices.DeleteFunc(slices.Clone(items), isNull)
+	items = slices.DeleteFunc(slices.Clone(items), yamldoc.IsNull)
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
-		if err := d.value(item, v.Index(i), fmt.Sprintf("%s[%d]", path, i), depth+1); err != nil {
+		if err := d.value(item, v.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string, depth int) error {
+func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string) error {
 	var fields map[string]reflect.Value
 	var shorthand reflect.Value
 	if v.Kind() == reflect.Struct {
@@ -142,31 +104,30 @@ func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string, depth int)
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	if n.Kind == yaml.ScalarNode && shorthand.IsValid() {
-		return d.value(n, shorthand, path, depth+1)
+		return d.value(n, shorthand, path)
 	}
-	pairs, err := d.pairs(n, path, depth)
-	if err != nil {
-		return err
+	if n.Kind != yaml.MappingNode {
+		return d.fail(n, path, "expected `key: value` lines here")
 	}
 	seen := map[string]*yaml.Node{}
-	for _, p := range pairs {
-		key := p.key.Value
+	for pair := range slices.Chunk(n.Content, 2) {
+		at, key := pair[0], pair[0].Value
 		if fields != nil {
 			key = closest(key, fields)
 		}
-		if first := seen[key]; first != nil && p.merged {
+		if first := seen[key]; first != nil && yamldoc.Merged(at) {
 			continue
 		} else if first != nil {
-			return d.fail(p.key, path, "%q is set already, on line %d: keep one", key, first.Line)
+			return d.fail(at, path, "%q is set already, on line %d: keep one", key, first.Line)
 		}
-		seen[key] = p.key
+		seen[key] = at
 		target, known := fields[key]
 		if fields == nil {
 			target = reflect.New(v.Type().Elem()).Elem()
 		} else if !known {
-			return d.fail(p.key, path, "unknown key %q: %s", key, plain.Suggest(key, slices.Sorted(maps.Keys(fields))))
+			return d.fail(at, path, "unknown key %q: %s", key, plain.Suggest(key, slices.Sorted(maps.Keys(fields))))
 		}
-		if err := d.value(p.value, target, strings.TrimPrefix(path+"."+key, "."), depth+1); err != nil {
+		if err := d.value(pair[1], target, strings.TrimPrefix(path+"."+key, ".")); err != nil {
 			return err
 		}
 		if fields == nil {
@@ -174,43 +135,6 @@ func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string, depth int)
 		}
 	}
 	return nil
-}
-
-type pair struct {
-	key, value *yaml.Node
-	// merged pairs came through "<<", and yield to the mapping's own.
-	merged bool
-}
-
-func (d *decoder) pairs(n *yaml.Node, path string, depth int) ([]pair, error) {
-	for n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	if d.values += len(n.Content); n.Kind != yaml.MappingNode || depth > maxDepth || d.values > maxValues {
-		return nil, d.fail(n, path, "expected `key: value` lines here")
-	}
-	var own, merged []pair
-	for i := 0; i < len(n.Content); i += 2 {
-		key, value := n.Content[i], n.Content[i+1]
-		if key.Value != "<<" {
-			own = append(own, pair{key: key, value: value})
-			continue
-		}
-		sources := []*yaml.Node{value}
-		if value.Kind == yaml.SequenceNode {
-			sources = value.Content
-		}
-		for _, source := range sources {
-			more, err := d.pairs(source, path, depth+1)
-			if err != nil {
-				return nil, err
-			}
-			for _, p := range more {
-				merged = append(merged, pair{p.key, p.value, true})
-			}
-		}
-	}
-	return append(own, merged...), nil
 }
 
 func gatherFields(v reflect.Value, fields map[string]reflect.Value, shorthand *reflect.Value) {
@@ -233,9 +157,8 @@ func closest(key string, fields map[string]reflect.Value) string {
 	if _, exact := fields[key]; exact {
 		return key
 	}
-	bare := strings.NewReplacer("_", "", "-", "", " ", "")
 	for name := range fields {
-		if strings.EqualFold(bare.Replace(name), bare.Replace(key)) {
+		if yamldoc.Fold(name) == yamldoc.Fold(key) {
 			return name
 		}
 	}
@@ -266,7 +189,7 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, path string) error {
 		}
 		return nil
 	case *bool:
-		truth, known := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(n.Value)]
+		truth, known := yamldoc.Truth(n)
 		if *target = truth; !known {
 			return d.fail(n, path, "%q is neither true nor false", n.Value)
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/baton/baton/internal/yamldoc"
 )
 
 // Text returns a scalar as written, without white space around it.
@@ -25,14 +27,11 @@ func (n *Node) Bool() bool {
 	if n == nil {
 		return false
 	}
-	switch strings.ToLower(strings.TrimSpace(n.raw.Value)) {
-	case "true", "yes", "on":
-		return true
-	case "false", "no", "off":
-	default:
+	value, ok := yamldoc.Truth(n.raw)
+	if !ok {
 		n.Errorf("%s must be true or false", n.name)
 	}
-	return false
+	return value
 }
 
 // Number returns a number from low to high, or else fallback.
@@ -60,7 +59,7 @@ func (n *Node) Value() any {
 			object[item.name] = item.Value()
 		}
 		return object
-	case n.IsList():
+	case n.isList():
 		list := make([]any, len(n.items))
 		for i, item := range n.items {
 			list[i] = item.Value()
@@ -82,49 +81,4 @@ func (n *Node) Value() any {
 		return json.Number(strconv.FormatFloat(x, 'g', -1, 64))
 	}
 	return n.raw.Value
-}
-
-// Hint returns the end of a message about an unknown word: the known word that
-// it resembles, or else all of them.
-func Hint(word string, known []string) string {
-	if near := Nearest(word, known); near != "" {
-		return "; did you mean " + strconv.Quote(near) + "?"
-	}
-	if len(known) == 0 {
-		return ""
-	}
-	return "; expected one of " + strings.Join(known, ", ")
-}
-
-// Nearest returns the known word that word could be a slip for, if any.
-func Nearest(word string, known []string) string {
-	nearest, least := "", max(2, len(word)/4)+1
-	for _, k := range known {
-		if len(word) > 100 || len(k) > 100 {
-			continue
-		}
-		if d := Distance(word, k); d < least && d < len(k) {
-			nearest, least = k, d
-		}
-	}
-	return nearest
-}
-
-// Distance counts the bytes to insert, delete or replace to turn a into b.
-func Distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
