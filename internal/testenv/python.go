@@ -53,10 +53,12 @@ func Python(t testing.TB, requirements string) string {
 }
 
 // PythonEnv returns the environment for a Python process, with the telemetry of
-// agent frameworks turned off.
+// agent frameworks turned off. Modules are compiled as they are first imported,
+// and kept out of the source tree.
 func PythonEnv() []string {
+	cache, _ := os.UserCacheDir() // [Python] has reported its absence
 	return append(os.Environ(),
-		"PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
+		"PYTHONDONTWRITEBYTECODE=", "PYTHONPYCACHEPREFIX="+filepath.Join(cache, "baton", "test-python", "compiled"), "PYTHONUNBUFFERED=1",
 		"OTEL_SDK_DISABLED=true", "OTEL_INSTRUMENTATION_A2A_SDK_ENABLED=false", "DO_NOT_TRACK=1",
 		"ANONYMIZED_TELEMETRY=false", "LANGSMITH_TRACING=false",
 		"CREWAI_DISABLE_TELEMETRY=true", "CREWAI_TRACING_ENABLED=false", "CREWAI_DISABLE_VERSION_CHECK=true",
@@ -103,7 +105,7 @@ func installPython(requirements string) (string, error) {
 	if _, err := runPython(ctx, base, "-m", "venv", "--clear", dir); err != nil {
 		return "", err
 	}
-	if _, err := runPython(ctx, python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "-r", requirements); err != nil {
+	if _, err := runPython(ctx, python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-compile", "-r", requirements); err != nil {
 		return "", err
 	}
 	return python, os.WriteFile(whole, nil, 0o600)
