@@ -17,6 +17,7 @@ import (
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/discover"
+	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/yamlfile"
 	"github.com/baton/baton/policy"
 )
@@ -134,7 +135,7 @@ func (c *Config) resolvePaths(folder string) {
 	}
 	for i := range c.Agents {
 		a := &c.Agents[i]
-		paths = append(paths, a.Auth.Files()...)
+		paths = append(paths, dispatch.Files(&a.Auth)...)
 		if !discover.IsURL(a.URL) {
 			paths = append(paths, &a.URL)
 		}

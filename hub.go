@@ -142,7 +142,7 @@ func (h *hub) openStore(ctx context.Context) (err error) {
 
 func (h *hub) openAuth(ctx context.Context) (err error) {
 	h.auth = auth.New(h.store, h.cfg.auth())
-	if h.tls, err = h.cfg.TLS.Server(h.log); err != nil || h.cfg.Data == "" {
+	if h.tls, err = auth.ServerTLS(h.cfg.TLS, h.log); err != nil || h.cfg.Data == "" {
 		return err
 	}
 	if err := os.MkdirAll(h.cfg.Data, 0o700); err != nil {

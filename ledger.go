@@ -20,6 +20,10 @@ type (
 	Checkpoint = ledger.Checkpoint
 	// Redaction selects what to erase: a Task, or a Session, a Caller or both.
 	Redaction = audit.Redaction
+	// Redacted counts the tasks Erased, and those left Unfinished.
+	Redacted = audit.Redacted
+	// Proof shows that a task's entries are in the ledger, without showing any other.
+	Proof = ledger.Proof
 )
 
 // Checkpoint returns a signed checkpoint that covers every entry so far.
@@ -29,7 +33,7 @@ func (h *Hub) Checkpoint(ctx context.Context) (Checkpoint, error) {
 
 // Prove returns the proof that a task's entries are in the ledger. As JSON it is
 // what `baton ledger verify --proof` checks.
-func (h *Hub) Prove(ctx context.Context, task string) (ledger.Proof, error) {
+func (h *Hub) Prove(ctx context.Context, task string) (Proof, error) {
 	return h.audit.Prove(ctx, h.who, task)
 }
 
@@ -47,9 +51,8 @@ func (h *Hub) Export(ctx context.Context, w io.Writer) error {
 }
 
 // Redact erases what callers and agents said in the selected tasks that have
-// ended, and in those delegated from them. The ledger still verifies. The result
-// counts the tasks Erased, and those left Unfinished.
-func (h *Hub) Redact(ctx context.Context, r Redaction) (audit.Redacted, error) {
+// ended, and in those delegated from them. The ledger still verifies.
+func (h *Hub) Redact(ctx context.Context, r Redaction) (Redacted, error) {
 	return h.audit.Redact(ctx, h.who, r)
 }
 

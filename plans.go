@@ -15,6 +15,10 @@ type (
 	// PlanRun is a plan's ID and State, each of its Steps with its Agent and Text,
 	// and the Decisions that assigned them.
 	PlanRun = runner.Run
+	// PlanStepRun is how far one step has come, with each of its Tries.
+	PlanStepRun = runner.StepRun
+	// PlanTry is one agent's go at a step.
+	PlanTry = runner.TryRun
 )
 
 // RunPlan runs a plan, and returns it once it has ended or can go no further

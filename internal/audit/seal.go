@@ -187,7 +187,7 @@ func (r Reader) Prove(ctx context.Context, who handoff.Principal, id string) (le
 	for i := 0; i < len(leaves) && err == nil; i++ {
 		proof.Entries[i], err = tree.Prove(leaves[i])
 	}
-	if keys, _ := ledger.ParseKeys(c.Key); err == nil && proof.Check(keys) != nil {
+	if keys, _ := ledger.ParseKeys(c.Key); err == nil && keys.Check(proof) != nil {
 		err = ledger.ErrAltered
 	}
 	return proof, shown(err)

@@ -282,11 +282,11 @@ func TestReplicasGrowOneTreeAndProveEveryTask(t *testing.T) {
 		keys := must(ledger.ParseKeys(l.Signer.Public()))
 		for n := 0; n < writers*each; n += 13 {
 			proof := must(other.Prove(t.Context(), handoff.Principal{Name: "ann"}, taskID(n)))
-			if err := proof.Check(keys); err != nil || len(proof.Entries) != 2 {
+			if err := keys.Check(proof); err != nil || len(proof.Entries) != 2 {
 				t.Fatalf("task %d has %d entries: %v", n, len(proof.Entries), err)
 			}
 			proof.Entries[1].Entry = bytes.Replace(proof.Entries[1].Entry, []byte("completed"), []byte("failed"), 1)
-			if proof.Check(keys) == nil {
+			if keys.Check(proof) == nil {
 				t.Fatal("a changed entry was proved")
 			}
 		}

@@ -37,8 +37,8 @@ func (t TLS) Validate() error {
 	return nil
 }
 
-// Server returns the config for a listener, or nil if TLS is not set up.
-func (t TLS) Server(log *slog.Logger) (*tls.Config, error) {
+// ServerTLS returns the config for a listener, or nil if TLS is not set up.
+func ServerTLS(t TLS, log *slog.Logger) (*tls.Config, error) {
 	if t.CertFile == "" {
 		return nil, nil
 	}

@@ -131,7 +131,7 @@ func connectionFlags(flags *pflag.FlagSet, s *fleet.Settings) func() error {
 		if oauth.TokenURL+oauth.ClientID+oauth.ClientSecretEnv != "" {
 			s.Auth.OAuth = &oauth
 		}
-		for _, path := range s.Auth.Files() {
+		for _, path := range dispatch.Files(&s.Auth) {
 			if *path != "" && err == nil {
 				*path, err = filepath.Abs(*path)
 			}

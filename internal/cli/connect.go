@@ -41,7 +41,7 @@ SIGTERM or Ctrl-C lets tasks finish first.`,
 			if err := connection(); err != nil {
 				return err
 			}
-			return a.connect(cmd.Context(), args[0], cfg, settings.Options())
+			return a.connect(cmd.Context(), args[0], cfg, fleet.Options(settings))
 		},
 	}
 	flags := cmd.Flags()

@@ -37,7 +37,7 @@ exist.`,
 			if err := complete(); err != nil {
 				return err
 			}
-			d := diagnose(cmd.Context(), args[0], settings.Options())
+			d := diagnose(cmd.Context(), args[0], fleet.Options(settings))
 			if err := a.show(d, func() { a.describeDiagnosis(d, addCommand(args[0], cmd.LocalNonPersistentFlags())) }); err != nil || d.OK {
 				return err
 			}

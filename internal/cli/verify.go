@@ -159,7 +159,7 @@ func (a *app) verifyProof(f verifyFlags) error {
 	if err := json.Unmarshal([]byte(text), &proof); err != nil {
 		return fmt.Errorf("%s is not a proof (%w): save what `baton ledger prove` prints", f.proof, err)
 	}
-	if err := proof.Check(keys); err != nil {
+	if err := keys.Check(proof); err != nil {
 		return err
 	}
 	return a.show(map[string]any{"task": proof.Task, "entries": len(proof.Entries)}, func() {

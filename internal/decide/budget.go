@@ -29,8 +29,8 @@ type Budget struct {
 // Spent is what a budget has been used for, not counting the task in hand.
 type Spent struct{ Tasks, Identical int }
 
-// Apply returns d, blocked if dispatching it would exceed the budget.
-func (b Budget) Apply(d handoff.Decision, spent Spent) handoff.Decision {
+// ApplyBudget returns d, blocked if dispatching it would exceed the budget.
+func ApplyBudget(b Budget, d handoff.Decision, spent Spent) handoff.Decision {
 	if d.Verdict != handoff.Routed {
 		return d
 	}

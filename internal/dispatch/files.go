@@ -2,7 +2,7 @@ package dispatch
 
 // Files points to the fields of c that hold paths, so that they can be made
 // absolute.
-func (c *Credentials) Files() []*string {
+func Files(c *Credentials) []*string {
 	files := []*string{&c.BearerFile, &c.APIKeyFile, &c.CertFile, &c.KeyFile, &c.CAFile}
 	if c.OAuth != nil {
 		files = append(files, &c.OAuth.ClientSecretFile)

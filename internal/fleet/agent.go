@@ -41,7 +41,7 @@ func newAgent(r record) (*Agent, error) {
 	if err != nil {
 		return nil, handoff.Errorf(handoff.Invalid, "the boundary of %s: %v", r.Name, err)
 	}
-	a := &Agent{Card: r.Settings.Extend(own), Guard: guard, record: r, own: own}
+	a := &Agent{Card: r.Settings.extend(own), Guard: guard, record: r, own: own}
 	a.Card.Name = r.Name
 	if r.Connected {
 		// Any address on its card is one that the hub cannot reach.

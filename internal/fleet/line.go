@@ -12,7 +12,7 @@ import (
 )
 
 // Options returns how to call an agent with these settings.
-func (s Settings) Options() dispatch.Options {
+func Options(s Settings) dispatch.Options {
 	return dispatch.Options{
 		Credentials: s.Auth, Protocol: s.Protocol, Binding: s.Binding,
 		ConnectTimeout: time.Duration(s.Timeouts.withDefaults().Connect),
@@ -21,7 +21,7 @@ func (s Settings) Options() dispatch.Options {
 }
 
 func (f *Fleet) options(r record) dispatch.Options {
-	o := r.Settings.Options()
+	o := Options(r.Settings)
 	if r.Guarded {
 		o.Dial = f.Guard.DialContext
 	} else {
@@ -66,7 +66,7 @@ func (f *Fleet) connect(a, old *Agent, attached dispatch.Agent) error {
 func (a *Agent) sharesLineWith(old *Agent) bool {
 	return !old.record.Connected && a.record.Attached == old.record.Attached && a.record.Guarded == old.record.Guarded &&
 		a.own.Streaming == old.own.Streaming && equal(a.own.Interfaces, old.own.Interfaces) &&
-		equal(a.record.Settings.Options(), old.record.Settings.Options())
+		equal(Options(a.record.Settings), Options(old.record.Settings))
 }
 
 func hangUp(line dispatch.Agent) {

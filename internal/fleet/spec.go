@@ -179,8 +179,8 @@ func (s Settings) matches(c card.Card) error {
 	return nil
 }
 
-// Extend returns c with the settings' examples and tags added.
-func (s Settings) Extend(c card.Card) card.Card {
+// extend returns c with the settings' examples and tags added.
+func (s Settings) extend(c card.Card) card.Card {
 	c.Skills = slices.Clone(c.Skills)
 	for i := range c.Skills {
 		skill := &c.Skills[i]

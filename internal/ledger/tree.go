@@ -119,7 +119,7 @@ func (t *Tree) Prove(r Record) (Inclusion, error) {
 }
 
 // Check returns why p does not show that one of the keys signed its entries, or nil.
-func (p Proof) Check(keys Keys) error {
+func (keys Keys) Check(p Proof) error {
 	c, err := ParseCheckpoint(p.Checkpoint.Note)
 	switch {
 	case err != nil || !keys.Signed(c):

@@ -144,3 +144,15 @@ func (s *Store) SetExpired(ctx context.Context, t time.Time) error {
 	return s.run(ctx, `INSERT INTO settings (name, value) VALUES ('expired', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value`,
 		strconv.AppendInt(nil, t.UnixMicro(), 10))
 }
+
+// erasedEvents returns what stands in for the events of a task whose content was
+// erased: the caller's message, any answer and the last status, each saying so.
+func erasedEvents(t handoff.Task) []handoff.Event {
+	notice := []handoff.Part{{Text: "erased: this task's content was removed on " + t.Erased.UTC().Format(time.DateOnly)}}
+	events := []handoff.Event{{Seq: 1, Time: t.Created, State: handoff.Submitted, Message: &handoff.Message{ID: t.ID + "-1", FromCaller: true, Parts: notice}}}
+	if t.State == handoff.Completed {
+		// Some clients read only artifacts, and would show an empty success.
+		events = append(events, handoff.Event{Seq: t.Seq - 1, Time: t.Updated, Artifact: &handoff.Artifact{ID: "erased", Parts: notice}, LastChunk: true})
+	}
+	return append(events, handoff.Event{Seq: t.Seq, Time: t.Updated, State: t.State, Message: &handoff.Message{ID: t.ID + "-erased", Parts: notice}})
+}

@@ -100,5 +100,5 @@ func (e *Engine) applyBudget(ctx context.Context, t store.Task, d handoff.Decisi
 		since = d.Time.Add(-time.Minute)
 	}
 	used, err := e.cfg.Store.Usage(ctx, t.Tree, t.Fingerprint, since)
-	return e.cfg.Budget.Apply(d, decide.Spent(used)), err
+	return decide.ApplyBudget(e.cfg.Budget, d, decide.Spent(used)), err
 }

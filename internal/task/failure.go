@@ -136,7 +136,7 @@ func (e *Engine) fallBack(h *hearing, s *step, f *flight, outcome dispatch.Outco
 	c := decide.Case{
 		Basis: handoff.Fallback, Handoff: *opening, Ranking: handoff.Ranking{Candidates: slices.Clip(s.task.Fallbacks)},
 	}
-	d, err := e.judge(context.Background(), h, agents, s.task, c, e.cfg.Budget.Apply(e.recheck(agents, s, c), decide.Spent{}))
+	d, err := e.judge(context.Background(), h, agents, s.task, c, decide.ApplyBudget(e.cfg.Budget, e.recheck(agents, s, c), decide.Spent{}))
 	if err != nil {
 		return false, err
 	}
