@@ -17,7 +17,7 @@ type (
 	PlanRun = runner.Run
 	// PlanStepRun is how far one step has come, with each of its Tries.
 	PlanStepRun = runner.StepRun
-	// PlanTry is one agent's go at a step.
+	// PlanTry is one of a step's tasks.
 	PlanTry = runner.TryRun
 )
 

@@ -46,7 +46,7 @@ func (s *Store) Payloads(ctx context.Context, who handoff.Principal, t Task, aft
 		return nil, taskNotFound(t.ID)
 	}
 	if !t.Erased.IsZero() {
-		return []ledger.Payload{{Events: erasedEvents(t)}}, nil
+		return []ledger.Payload{{Events: erasedEvents(t.Task)}}, nil
 	}
 	return records[ledger.Payload](ctx, s,
 		`SELECT body FROM payloads WHERE task = ? AND version > ? AND version <= ? ORDER BY version`, t.ID, after, t.Version)
