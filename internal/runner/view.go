@@ -37,6 +37,8 @@ type Run struct {
 // StepRun is where one step stands.
 type StepRun struct {
 	Name string `json:"name"`
+	// Needs names the steps that must finish first.
+	Needs []string `json:"needs,omitempty"`
 	// State is that of its latest task, or "pending", or "skipped" if the plan
 	// ended before the step began.
 	State string `json:"state"`
@@ -59,6 +61,13 @@ type TryRun struct {
 	Outcome  string  `json:"outcome,omitempty"`
 	Progress float64 `json:"progress"`
 	Cost     float64 `json:"cost"`
+	// Kept is the share of the step that earlier tries had done and this one did
+	// not have to, and Redone the share that they had done in vain.
+	Kept   float64 `json:"kept,omitempty"`
+	Redone float64 `json:"redone,omitempty"`
+	// Started and Ended are its task's.
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
 }
 
 func (r *Runner) stored(ctx context.Context, id string) (p progress, err error) {
@@ -92,7 +101,7 @@ func (r *Runner) Get(ctx context.Context, who handoff.Principal, id string) (Run
 	}
 	var waits []handoff.State
 	for i := range p.Steps {
-		s, err := r.stepRun(ctx, t, &p.Steps[i], func(n int) string { return sent[tryID(id, i, n)] })
+		s, err := r.stepRun(ctx, t, &p.Steps[i], func(n int) handoff.Task { return sent[tryID(id, i, n)] })
 		if err != nil {
 			return Run{}, err
 		}
@@ -108,35 +117,49 @@ func (r *Runner) Get(ctx context.Context, who handoff.Principal, id string) (Run
 		v.State = waits[0]
 	}
 	err = r.cfg.Store.Entries(ctx, who, []string{id}, false, func(e ledger.Entry, _ *ledger.Payload) {
-		if e.Planning != nil {
-			v.Decisions = append(v.Decisions, e.Planning.View())
+		if e.Planning == nil {
+			return
+		}
+		v.Decisions = append(v.Decisions, e.Planning.View())
+		// Unlike the plan itself, what the planner was told outlives erasure.
+		if told := e.Planning.Situation.Steps; len(told) == len(v.Steps) {
+			for i := range told {
+				v.Steps[i].Needs = told[i].Needs
+			}
 		}
 	})
 	return v, err
 }
 
-// children maps the message id of each task beneath a plan to the task's id.
-func (r *Runner) children(ctx context.Context, id string) (map[string]string, error) {
-	ids := map[string]string{}
+// children maps the message id of each task beneath a plan to the task.
+func (r *Runner) children(ctx context.Context, id string) (map[string]handoff.Task, error) {
+	sent := map[string]handoff.Task{}
 	for f := (store.Filter{Parent: id, Limit: 1000}); ; {
 		page, next, err := r.cfg.Store.Tasks(ctx, store.System, f)
 		for _, t := range page {
-			ids[t.HandoffID] = t.ID
+			sent[t.HandoffID] = t.Task
 		}
 		if f.Cursor = next; err != nil || next == "" {
-			return ids, err
+			return sent, err
 		}
 	}
 }
 
-func (r *Runner) stepRun(ctx context.Context, own handoff.Task, s *stepProgress, taskOf func(try int) string) (StepRun, error) {
+func (r *Runner) stepRun(ctx context.Context, own handoff.Task, s *stepProgress, taskOf func(try int) handoff.Task) (StepRun, error) {
 	v := StepRun{Name: s.Name, State: "pending", Agent: s.Next.Assignment.Agent, Skill: s.Next.Skill}
 	if own.State.Terminal() {
 		v = StepRun{Name: s.Name, State: "skipped"}
 	}
 	for n, t := range s.Tries {
-		v.Tries = append(v.Tries, TryRun{Task: taskOf(n), Agent: t.Assignment.Agent, Outcome: string(t.Fate), Progress: t.Work.Progress, Cost: t.Work.Cost})
-		v.Task = taskOf(n)
+		task := taskOf(n)
+		try := TryRun{
+			Task: task.ID, Agent: t.Assignment.Agent, Outcome: string(t.Fate), Progress: t.Work.Progress, Cost: t.Work.Cost,
+			Kept: t.Assignment.Kept, Redone: t.Assignment.Redone, Started: task.Created,
+		}
+		if task.State.Terminal() || t.Fate != "" {
+			try.Ended = task.Updated
+		}
+		v.Tries, v.Task = append(v.Tries, try), task.ID
 	}
 	if v.Task == "" {
 		return v, nil
