@@ -86,6 +86,9 @@ type Commit struct {
 	// Entries that have a Digest are linked to Payload.
 	Entries []ledger.Entry
 	Outbox  []Delivery
+	// Asked is a new task's text, and Plan says that it runs a plan.
+	Asked string
+	Plan  bool
 
 	Charge    *Charge
 	Approvals []handoff.Approval
@@ -110,11 +113,12 @@ func (s *Store) Commit(ctx context.Context, who handoff.Principal, c Commit) err
 	for i := range c.Outbox {
 		c.Outbox[i].Task = t.ID
 	}
+	h := c.heading()
 	return s.write(ctx, func(q querier) error {
 		if err := claim(q, t, c.Claim); err != nil {
 			return err
 		}
-		if err := putTask(q, t, record, c.Claim); err != nil {
+		if err := putTask(q, t, h, record, c.Claim); err != nil {
 			return err
 		}
 		if p := c.Payload; p != nil {
@@ -170,16 +174,16 @@ func (s *Store) Claimed(ctx context.Context, who handoff.Principal, id string) (
 	return earlier, err
 }
 
-func putTask(q querier, t *Task, record []byte, c *Claim) error {
+func putTask(q querier, t *Task, h heading, record []byte, c *Claim) error {
 	if t.Version == 1 {
-		_, err := q.exec(`INSERT INTO tasks (id, version, caller, session, state, agent, owner, updated, parent, tree, fingerprint, record)
-			VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		_, err := q.exec(`INSERT INTO tasks (id, version, caller, session, state, agent, owner, updated, parent, tree, fingerprint, marks, asked, record)
+			VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			t.ID, t.Caller, t.Session, string(t.State), t.Agent, t.Owner, t.Updated.UnixMicro(),
-			nullIfEmpty(t.Parent), nullIfEmpty(t.Tree), nullIfEmpty(t.Fingerprint), record)
+			nullIfEmpty(t.Parent), nullIfEmpty(t.Tree), nullIfEmpty(t.Fingerprint), int64(h.marks), h.asked, record)
 		return err
 	}
-	n, err := q.exec(`UPDATE tasks SET version = ?, state = ?, agent = ?, owner = ?, updated = ?, record = ? WHERE id = ? AND version = ?`,
-		t.Version, string(t.State), t.Agent, t.Owner, t.Updated.UnixMicro(), record, t.ID, t.Version-1)
+	n, err := q.exec(`UPDATE tasks SET version = ?, state = ?, agent = ?, owner = ?, updated = ?, marks = marks | ?, record = ? WHERE id = ? AND version = ?`,
+		t.Version, string(t.State), t.Agent, t.Owner, t.Updated.UnixMicro(), int64(h.marks), record, t.ID, t.Version-1)
 	if err != nil || n == 1 {
 		return err
 	}

@@ -18,6 +18,7 @@ var erasures = []string{
 	`DELETE FROM payloads WHERE task = ?`,
 	`UPDATE ledger SET quotes = NULL WHERE task = ? AND quotes IS NOT NULL`,
 	`DELETE FROM outbox WHERE task = ?`,
+	`UPDATE tasks SET asked = '' WHERE id = ?`,
 }
 
 // Erase removes the content of tasks that have ended, and records for each that

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/store"
 )
@@ -189,6 +190,7 @@ func (s *step) seal() (store.Commit, error) {
 		if s.payload.Handoff != nil {
 			// A message's decision is always its step's first entry.
 			c.Entries[0].Digest = digest
+			c.Asked, c.Plan = s.payload.Handoff.Text(), s.task.Agent == fleet.Planner
 		}
 	}
 	for _, e := range c.Entries {

@@ -64,6 +64,7 @@ func Mount(mux *http.ServeMux, hub Hub) {
 	d.agentRoutes()
 	d.searchRoutes()
 	d.ledgerRoutes()
+	d.decisionRoutes()
 	d.keyRoutes()
 	d.learningRoutes()
 	d.replayRoutes()

@@ -72,12 +72,16 @@ CREATE TABLE tasks (
     parent      TEXT,
     tree        TEXT,
     fingerprint TEXT,
+    -- What is unusual in its decisions, as bits, and the erasable start of its text.
+    marks       BIGINT NOT NULL,
+    asked       TEXT NOT NULL,
     record      {bytes} NOT NULL
 );
 CREATE INDEX tasks_by_time ON tasks (updated, id);
 CREATE INDEX tasks_by_caller ON tasks (caller, updated, id);
 CREATE INDEX tasks_by_session ON tasks (session, updated, id);
 CREATE INDEX tasks_by_state ON tasks (state, updated, id) WHERE state <> 'completed';
+CREATE INDEX tasks_by_marks ON tasks (updated, id) WHERE marks <> 0;
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_tree ON tasks (tree, updated) WHERE tree IS NOT NULL;
 

@@ -1,0 +1,53 @@
+package rest
+
+import (
+	"context"
+	"time"
+
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/audit"
+	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/store"
+)
+
+type decisionFilter struct {
+	Text    string          `query:"q" maxLength:"500" doc:"A task's id, which overrides the other filters, or words that must all be in the first 500 bytes of its text"`
+	Agent   string          `query:"agent"`
+	Verdict handoff.Verdict `query:"verdict" enum:"routed,abstained,blocked,escalated,allowed"`
+	Flag    handoff.Flag    `query:"flag" enum:"OOD,VECTOR_AMBIGUITY,LOW_MARGIN,POLICY_FLAG"`
+	Since   time.Time       `query:"since" doc:"Only tasks whose latest status is this recent"`
+	Cursor  string          `query:"cursor"`
+	Limit   int             `query:"limit" minimum:"1" maximum:"1000" default:"50"`
+}
+
+// FeedbackList is a list of feedback.
+type FeedbackList struct {
+	Feedback []store.Correction `json:"feedback"`
+}
+
+func (d *door) decisionRoutes() {
+	handle(d, "GET /decisions", "search-decisions", "Search what was decided, a bounded stretch at a time",
+		func(ctx context.Context, who handoff.Principal, in *decisionFilter) (store.DecisionPage, error) {
+			return d.Audit.Store.Decisions(ctx, who, store.Search{
+				Text: in.Text, Agent: in.Agent, Verdict: in.Verdict, Flag: in.Flag, Plans: in.Agent == fleet.Planner,
+				Since: in.Since, Cursor: in.Cursor, Limit: in.Limit,
+			})
+		})
+	handle(d, "GET /tasks/{id}/delegations", "delegations", "Get the delegation tree that holds a task",
+		func(ctx context.Context, who handoff.Principal, in *TaskID) (audit.Delegations, error) {
+			return d.Audit.Delegations(ctx, who, in.ID)
+		})
+	handle(d, "GET /traffic", "traffic", "Count who handed work to whom in the latest 1,000 tasks, with intervention rates",
+		func(ctx context.Context, who handoff.Principal, _ *struct{}) (audit.Traffic, error) {
+			return d.Audit.Traffic(ctx, who)
+		})
+	handle(d, "GET /feedback", "list-feedback", "List feedback, newest first",
+		func(ctx context.Context, who handoff.Principal, in *struct {
+			Task  string `query:"task" doc:"Only that on this task"`
+			Limit int    `query:"limit" minimum:"1" maximum:"1000" default:"50"`
+		},
+		) (FeedbackList, error) {
+			found, err := d.Audit.Store.Corrections(ctx, who, in.Task, in.Limit)
+			return FeedbackList{found}, err
+		})
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/baton/baton/handoff"
+)
+
+const (
+	// searchWindow is how many tasks one page may look through.
+	searchWindow = 20_000
+	searchChunk  = 2_000
+)
+
+// Decided is a task with what was asked, and what its decisions came to.
+type Decided struct {
+	handoff.Task
+	Asked   string          `json:"asked" doc:"The first 500 bytes of the task's text, until that is erased"`
+	Verdict handoff.Verdict `json:"verdict,omitempty" doc:"The gravest of its decisions' verdicts"`
+	Flags   []handoff.Flag  `json:"flags,omitempty"`
+}
+
+// Search selects decided tasks. An unset field selects all.
+type Search struct {
+	// Text is a task's id, or words that must all be in what was asked.
+	Text    string
+	Agent   string
+	Verdict handoff.Verdict
+	Flag    handoff.Flag
+	// Plans selects the tasks that run plans.
+	Plans bool
+	// Since selects tasks whose latest status is at least this recent.
+	Since  time.Time
+	Cursor string
+	Limit  int
+}
+
+// DecisionPage is what one stretch of a search found.
+type DecisionPage struct {
+	Decisions []Decided `json:"decisions" doc:"Latest status first"`
+	Next      string    `json:"next,omitempty" doc:"The cursor to go on from. A page can be short, or empty, and still have one"`
+	Reached   time.Time `json:"reached,omitzero" doc:"How far back the search has come, if there is a next page"`
+}
+
+// listing is the columns of a task that a search reads.
+type listing struct {
+	id, agent string
+	updated   int64
+	heading
+}
+
+func (l *listing) fields() []any { return []any{&l.id, &l.updated, &l.agent, &l.marks, &l.asked} }
+
+// Decisions returns a page of the tasks that f selects among those that who may
+// read. It looks through a bounded number of them, however few match.
+func (s *Store) Decisions(ctx context.Context, who handoff.Principal, f Search) (DecisionPage, error) {
+	page := DecisionPage{Decisions: []Decided{}}
+	var last *listing
+	if f.Cursor != "" {
+		updated, id, err := readCursor(f.Cursor)
+		if err != nil {
+			return page, err
+		}
+		last = &listing{id: id, updated: updated}
+	}
+	f.Text, f.Limit = strings.TrimSpace(f.Text), max(1, min(f.Limit, 1000))
+	named, err := s.named(ctx, who, f.Text)
+	if err != nil {
+		return page, err
+	}
+	var ids []string
+	if named != "" && last == nil {
+		ids = append(ids, named)
+	}
+	if named == "" || named != f.Text {
+		var more []string
+		if more, last, err = s.scan(ctx, who, f, last); err != nil {
+			return page, err
+		}
+		ids = append(ids, slices.DeleteFunc(more, func(id string) bool { return id == named })...)
+		if last != nil {
+			page.Reached = time.UnixMicro(last.updated).UTC()
+			page.Next = CursorAfter(handoff.Task{ID: last.id, Updated: page.Reached})
+		}
+	}
+	if len(ids) == 0 {
+		return page, nil
+	}
+	w := &where{}
+	in(w, "id", ids)
+	found, err := s.decided(ctx, w.String()+` ORDER BY updated DESC, id DESC`, w.args...)
+	page.Decisions = append(page.Decisions, found...)
+	return page, err
+}
+
+// named returns the task that has text as its id, or as who's own id for it.
+func (s *Store) named(ctx context.Context, who handoff.Principal, text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	t, err := s.FindTask(ctx, who, text)
+	if errors.Is(err, handoff.NotFound) {
+		return "", nil
+	}
+	return t.ID, err
+}
+
+// scan returns the matches that follow last, and where it stopped, which is nil
+// at the end. The database only walks an index. Matching is done here, so that
+// the work has a bound, and case is folded alike on both databases.
+func (s *Store) scan(ctx context.Context, who handoff.Principal, f Search, last *listing) (ids []string, _ *listing, _ error) {
+	words := strings.Fields(strings.ToLower(f.Text))
+	for seen, size := 0, f.Limit+1; seen < searchWindow; seen, size = seen+size, searchChunk {
+		w := f.index(who)
+		if last != nil {
+			w.and("(updated, id) < (?, ?)", last.updated, last.id)
+		}
+		rows, err := list(ctx, s, (*listing).fields,
+			`SELECT id, updated, agent, marks, asked FROM tasks`+w.String()+` ORDER BY updated DESC, id DESC LIMIT ?`, append(w.args, size)...)
+		if err != nil {
+			return nil, nil, err
+		}
+		for i := range rows {
+			if len(ids) == f.Limit {
+				return ids, last, nil
+			}
+			if last = &rows[i]; f.matches(last, words) {
+				ids = append(ids, last.id)
+			}
+		}
+		if len(rows) < size {
+			return ids, nil, nil
+		}
+	}
+	return ids, last, nil
+}
+
+// index returns the conditions that one index serves whole.
+func (f Search) index(who handoff.Principal) *where {
+	w := visible(who)
+	if who.ReadsAll() && (f.Plans || f.Flag != "" || f.Verdict != "" && f.Verdict != handoff.Routed) {
+		w.and("marks <> 0")
+	}
+	if !f.Since.IsZero() {
+		w.and("updated >= ?", f.Since.UnixMicro())
+	}
+	return w
+}
+
+func (f Search) matches(l *listing, words []string) bool {
+	switch {
+	case f.Agent != "" && l.agent != f.Agent,
+		f.Plans && l.marks&markPlan == 0,
+		f.Verdict != "" && l.marks.verdict() != f.Verdict,
+		f.Flag != "" && !slices.Contains(l.marks.flags(), f.Flag):
+		return false
+	case len(words) == 0:
+		return true
+	}
+	text := strings.ToLower(l.asked)
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// decided returns the tasks that the end of a query selects.
+func (s *Store) decided(ctx context.Context, rest string, args ...any) ([]Decided, error) {
+	type row struct {
+		heading
+		record []byte
+	}
+	rows, err := list(ctx, s, func(r *row) []any { return []any{&r.asked, &r.marks, &r.record} }, `SELECT asked, marks, record FROM tasks`+rest, args...)
+	found := make([]Decided, len(rows))
+	for i, r := range rows {
+		found[i] = Decided{Asked: r.asked, Verdict: r.marks.verdict(), Flags: r.marks.flags()}
+		if err := json.Unmarshal(r.record, &found[i].Task); err != nil {
+			return nil, failure("read", err)
+		}
+	}
+	return found, err
+}
+
+// Family returns the task and those delegated beneath it, whoever sent them, each
+// after its parent. It stops at limit tasks. The caller checks who may read what.
+func (s *Store) Family(ctx context.Context, root string, limit int) ([]Decided, error) {
+	family, err := s.decided(ctx, ` WHERE id = ?`, root)
+	for searched := 0; err == nil && searched < len(family) && len(family) < limit; {
+		var parents []string
+		for _, t := range family[searched:] {
+			parents = append(parents, t.ID)
+		}
+		searched = len(family)
+		w := &where{}
+		in(w, "parent", parents)
+		var children []Decided
+		children, err = s.decided(ctx, w.String()+` LIMIT ?`, append(w.args, limit-len(family))...)
+		slices.SortFunc(children, func(a, b Decided) int { return strings.Compare(a.ID, b.ID) })
+		family = append(family, children...)
+	}
+	return family, err
+}
+
+// Correction is feedback, with the start of its task's text.
+type Correction struct {
+	Feedback
+	Asked string `json:"asked"`
+}
+
+// Corrections returns the latest feedback on the tasks that who may read or, if
+// task is set, on that one.
+func (s *Store) Corrections(ctx context.Context, who handoff.Principal, task string, limit int) ([]Correction, error) {
+	type row struct {
+		asked  string
+		record []byte
+	}
+	w := visible(who)
+	w.equal("feedback.task", task)
+	// A cross join keeps SQLite from starting with all of a caller's tasks.
+	w.and("tasks.id = feedback.task")
+	rows, err := list(ctx, s, func(r *row) []any { return []any{&r.asked, &r.record} },
+		`SELECT asked, feedback.record FROM feedback CROSS JOIN tasks`+w.String()+` ORDER BY feedback.created DESC, feedback.task LIMIT ?`, append(w.args, limit)...)
+	found := make([]Correction, len(rows))
+	for i, r := range rows {
+		found[i].Asked = r.asked
+		if err := json.Unmarshal(r.record, &found[i].Feedback); err != nil {
+			return nil, failure("read", err)
+		}
+	}
+	return found, err
+}
