@@ -137,6 +137,8 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.doctorCommand(),
 		a.keysCommand(),
 		a.modelCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
 	)
 	return root
 }

@@ -42,10 +42,8 @@ const (
 )
 
 const (
-	journalFile   = "plans.db"
-	journalSchema = "baton_plans"
-	resumeEvery   = 250 * time.Millisecond
-	closeTimeout  = 5 * time.Second
+	resumeEvery  = 250 * time.Millisecond
+	closeTimeout = 5 * time.Second
 )
 
 // dbosJournal is a journal on DBOS Transact.
@@ -82,7 +80,7 @@ func (j *dbosJournal) open() (dbos.Context, error) {
 	}
 	cfg := dbos.Config{
 		AppName: "baton", ApplicationVersion: workflowVersion, ExecutorID: j.self,
-		DatabaseURL: j.cfg.Database, DatabaseSchema: journalSchema,
+		DatabaseURL: j.cfg.Database, DatabaseSchema: store.JournalSchema,
 		Logger: slog.New(debugOnly{j.cfg.Log.Handler()}),
 	}
 	if j.cfg.Database == "" && j.file == nil {
@@ -111,7 +109,7 @@ func (j *dbosJournal) open() (dbos.Context, error) {
 func openSQLite(folder string) (*sql.DB, error) {
 	name := ":memory:?_pragma=foreign_keys(ON)"
 	if folder != "" {
-		path, err := filepath.Abs(filepath.Join(folder, journalFile))
+		path, err := filepath.Abs(filepath.Join(folder, store.JournalFile))
 		if err != nil {
 			return nil, err
 		}

@@ -19,6 +19,8 @@ type Task struct {
 	// counts the times that a hub has taken the task over.
 	Owner string `json:"owner,omitempty"`
 	Epoch int    `json:"epoch,omitempty"`
+	// Restored is the last attempt that the hub of a backup may have gone on to send.
+	Restored int `json:"restored,omitempty"`
 
 	// Tree is the budget that a delegated task counts against: its root task,
 	// or its sender if it is unlinked.

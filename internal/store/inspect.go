@@ -23,7 +23,7 @@ func Inspect(ctx context.Context, source string, v *ledger.Verifier) (err error)
 		s.db, err = openReadOnly(ctx, source)
 	}
 	if err == nil {
-		err = errors.Join(s.inspect(ctx, v), s.Close())
+		err = errors.Join(s.moment(ctx, func(q querier) error { return inspect(q, v) }), s.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("cannot read a ledger from %s: %w", place, err)
@@ -52,19 +52,8 @@ func openReadOnly(ctx context.Context, path string) (*sql.DB, error) {
 	return sql.Open("sqlite", name.String())
 }
 
-// snapshot is the querier of a transaction that only reads.
-type snapshot struct {
-	pool
-	tx *sql.Tx
-}
-
-func (s snapshot) query(query string, args ...any) (*sql.Rows, error) {
-	return s.tx.QueryContext(s.ctx, s.dialect.spell(query), s.dialect.admit(args)...)
-}
-
-const inspectPage = 64
-
-func (s *Store) inspect(ctx context.Context, v *ledger.Verifier) error {
+// moment runs op on the database as it is at one moment.
+func (s *Store) moment(ctx context.Context, op func(querier) error) error {
 	options := &sql.TxOptions{ReadOnly: true}
 	if s.dialect.goose == postgres.goose {
 		options.Isolation = sql.LevelRepeatableRead
@@ -74,7 +63,12 @@ func (s *Store) inspect(ctx context.Context, v *ledger.Verifier) error {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	q := snapshot{pool{ctx, s.db, s.dialect}, tx}
+	return op(transaction{pool{ctx, s.db, s.dialect}, tx})
+}
+
+const inspectPage = 64
+
+func inspect(q querier, v *ledger.Verifier) error {
 	note, err := checkpoint(q)
 	if err != nil {
 		return err

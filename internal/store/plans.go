@@ -13,6 +13,13 @@ import (
 	"github.com/baton/baton/plan"
 )
 
+// The journal of plans is a file beside a SQLite database, or a schema in a
+// PostgreSQL one. A plan can carry on without it, so a backup leaves it out.
+const (
+	JournalFile   = "plans.db"
+	JournalSchema = "baton_plans"
+)
+
 // SQLiteName returns the name that opens the file at an absolute path.
 func SQLiteName(path string, pragmas ...string) string {
 	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{"_pragma": pragmas}.Encode()}

@@ -29,6 +29,20 @@ func (p pool) query(query string, args ...any) (*sql.Rows, error) {
 	return p.db.QueryContext(p.ctx, p.dialect.spell(query), p.dialect.admit(args)...)
 }
 
+// transaction is the querier for work that does not go through the writer.
+type transaction struct {
+	pool
+	tx *sql.Tx
+}
+
+func (t transaction) exec(query string, args ...any) (int64, error) {
+	return affected(t.tx.ExecContext(t.ctx, t.dialect.spell(query), t.dialect.admit(args)...))
+}
+
+func (t transaction) query(query string, args ...any) (*sql.Rows, error) {
+	return t.tx.QueryContext(t.ctx, t.dialect.spell(query), t.dialect.admit(args)...)
+}
+
 func affected(result sql.Result, err error) (int64, error) {
 	if err != nil {
 		return 0, err

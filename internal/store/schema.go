@@ -17,25 +17,31 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func migrate(ctx context.Context, db *sql.DB, d dialect) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
+const versionTable = "baton_migrations"
+
+// scripts returns the migrations in order. A database's format is how many of
+// them it has had.
+func scripts() (all []string) {
+	// Neither can fail on embedded files.
+	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	for _, file := range files {
+		script, _ := migrations.ReadFile(file)
+		all = append(all, string(script))
 	}
-	steps := make([]*goose.Migration, len(files))
-	for i, file := range files {
-		script, err := migrations.ReadFile(file)
-		if err != nil {
-			return err
-		}
+	return all
+}
+
+func migrate(ctx context.Context, db *sql.DB, d dialect) error {
+	var steps []*goose.Migration
+	for i, script := range scripts() {
 		up := func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, d.types.Replace(string(script)))
+			_, err := tx.ExecContext(ctx, d.types.Replace(script))
 			return err
 		}
-		steps[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: up}, nil)
+		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: up}, nil))
 	}
 	options := []goose.ProviderOption{
-		goose.WithGoMigrations(steps...), goose.WithDisableGlobalRegistry(true), goose.WithTableName("baton_migrations"),
+		goose.WithGoMigrations(steps...), goose.WithDisableGlobalRegistry(true), goose.WithTableName(versionTable),
 	}
 	if d.goose == goose.DialectPostgres {
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
@@ -53,7 +59,11 @@ func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 	}
 	version, err := provider.GetDBVersion(ctx)
 	if err == nil && version > int64(len(steps)) {
-		return fmt.Errorf("it has format %d, from a newer release, and this one reads up to %d: upgrade baton", version, len(steps))
+		return newerFormat(int(version), len(steps))
 	}
 	return err
+}
+
+func newerFormat(has, reads int) error {
+	return fmt.Errorf("it has format %d, from a newer release, and this one reads up to %d: upgrade baton", has, reads)
 }

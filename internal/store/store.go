@@ -72,7 +72,7 @@ func (s *Store) connect(dir, databaseURL string) (place string, err error) {
 		s.db, s.notices = stdlib.OpenDB(*config), startListener(config)
 		place = fmt.Sprintf("PostgreSQL at %s:%d", config.Host, config.Port)
 	case dir != "":
-		place = filepath.Join(dir, "baton.db")
+		place = filepath.Join(dir, databaseFile)
 		if err := s.openFile(place); err != nil {
 			return place, err
 		}
@@ -88,6 +88,8 @@ func (s *Store) connect(dir, databaseURL string) (place string, err error) {
 	return place, nil
 }
 
+const databaseFile = "baton.db"
+
 // connections is one writer and the readers.
 const connections = 9
 
@@ -100,10 +102,8 @@ func (s *Store) openFile(path string) error {
 		return err
 	}
 	s.folder = flock.New(path + ".lock")
-	if locked, err := s.folder.TryLock(); err != nil {
+	if err := lockFolder(s.folder); err != nil {
 		return err
-	} else if !locked {
-		return errors.New("another hub is using it: stop that hub, or give this one another data folder")
 	}
 	// SQLite would make the file readable by all, and gives its journal the
 	// same mode.
@@ -120,6 +120,14 @@ func (s *Store) openFile(path string) error {
 	}}
 	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
 	s.db, err = sql.Open("sqlite", name.String())
+	return err
+}
+
+func lockFolder(folder *flock.Flock) error {
+	locked, err := folder.TryLock()
+	if err == nil && !locked {
+		return errors.New("another hub is using it: stop that hub, or choose another data folder")
+	}
 	return err
 }
 

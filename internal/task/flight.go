@@ -105,7 +105,7 @@ func (e *Engine) fly(l *live, f *flight) error {
 func startDeadline(l *live, f *flight) (*time.Timer, error) {
 	v, _ := l.look()
 	a := v.attempt()
-	if err := unflyable(f, a); err != nil {
+	if err := unflyable(f, v.task); err != nil {
 		return nil, err
 	}
 	limits := f.agent.Timeouts()

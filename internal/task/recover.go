@@ -99,8 +99,11 @@ func (e *Engine) adopt(ctx context.Context, orphan store.Owned) error {
 }
 
 // unflyable returns how an attempt ends that this hub can neither send nor follow.
-func unflyable(f *flight, a handoff.Attempt) error {
-	switch {
+func unflyable(f *flight, t store.Task) error {
+	switch a := lastAttempt(t.Task); {
+	case a.Number <= t.Restored && (a.State != handoff.AttemptRunning || a.Agent == fleet.Planner):
+		return &dispatch.Error{Outcome: dispatch.Unknown, Code: codeInterrupted,
+			Message: "it was restored from a backup, and the hub may have gone on with it after that was taken"}
 	case f.recovered && a.State == handoff.AttemptSending && a.Agent != fleet.Planner: // a plan is safe to send again
 		return &dispatch.Error{Outcome: dispatch.Unknown, Code: codeInterrupted,
 			Message: "the hub stopped while sending it, before the agent named its task"}
