@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ import (
 //	exits CODE ARGS              run baton, which must exit with CODE
 //	eventually REGEXP ARGS       run baton until its output matches
 //	field VAR PATH               put a field of the last JSON output, such as a.0.b, in $VAR
+//	closed VAR                   put a loopback port that nothing listens on in $VAR
+//	sql FILE STATEMENT           change a SQLite file
 func TestScripts(t *testing.T) {
 	binary := testenv.Baton(t)
 	testscript.Run(t, testscript.Params{
@@ -47,6 +50,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"cert": certCmd, "agent": agentCmd, "hub": hubCmd, "model": modelCmd, "exits": exitsCmd, "eventually": eventuallyCmd, "field": fieldCmd,
+			"closed": closedCmd, "sql": sqlCmd,
 		},
 	})
 }
@@ -144,4 +148,15 @@ func fieldCmd(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 	ts.Setenv(args[0], fmt.Sprint(value))
+}
+
+func closedCmd(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], testenv.FreePort(ts.Value(tbKey{}).(testing.TB)))
+}
+
+func sqlCmd(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := sql.Open("sqlite", ts.MkAbs(args[0]))
+	ts.Check(err)
+	_, err = db.ExecContext(ts.Value(tbKey{}).(testing.TB).Context(), args[1])
+	ts.Check(errors.Join(err, db.Close()))
 }
