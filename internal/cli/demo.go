@@ -14,6 +14,7 @@ import (
 	"github.com/baton/baton"
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/demo"
+	"github.com/baton/baton/policy"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -53,15 +54,15 @@ func (a *app) demo(ctx context.Context, encoder string, serve bool) error {
 	if err != nil {
 		return err
 	}
+	script := demo.NewScript()
 	cfg := baton.Config{
-		Data: data, Encoder: baton.EncoderConfig{Model: encoder, Progress: a.downloadProgress()},
+		Data: data, Blueprints: []policy.Source{script.Policy}, Encoder: baton.EncoderConfig{Model: encoder, Progress: a.downloadProgress()},
 		Logger: slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	s, err := startServer(ctx, cfg, listener)
 	if err != nil {
 		return err
 	}
-	script := demo.NewScript()
 	if err := a.play(ctx, s, agents.URLs, script); err != nil {
 		return errors.Join(err, s.stop())
 	}
@@ -71,16 +72,10 @@ func (a *app) demo(ctx context.Context, encoder string, serve bool) error {
 	if !serve {
 		return s.stop()
 	}
-	defer s.local.announce()()
-	link, err := newConsoleLink(ctx, s.local.URL, s.local.key())
-	if err == nil {
-		err = a.show(link, func() {
-			a.say("\n== See it in the console (the link works once; `%s open` gives another)\n  %s", programName(), link.URL)
-		})
-	}
-	if err != nil {
+	if err := a.invite(ctx, s, script); err != nil {
 		return errors.Join(err, s.stop())
 	}
+	defer s.local.announce()()
 	return s.wait(ctx)
 }
 
@@ -123,6 +118,24 @@ func (a *app) play(ctx context.Context, s *server, urls []string, script demo.Sc
 		}
 	}
 	return nil
+}
+
+// invite leaves a plan and an approval for the console to show, and links to it.
+func (a *app) invite(ctx context.Context, s *server, script demo.Script) error {
+	if _, err := s.hub.RunPlan(ctx, script.Plan); err != nil {
+		return err
+	}
+	if _, err := s.hub.Start(ctx, script.Held); err != nil {
+		return err
+	}
+	link, err := newConsoleLink(ctx, s.local.URL, s.local.key())
+	if err != nil {
+		return err
+	}
+	return a.show(link, func() {
+		a.say("\n== See it in the console, with a plan and a task that waits for your approval\n  %s", link.URL)
+		a.say("  The link works once; `%s open` gives another.", programName())
+	})
 }
 
 func (a *app) suggest(script demo.Script, serving bool) {

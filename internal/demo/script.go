@@ -2,6 +2,7 @@ package demo
 
 import (
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/runner"
 	"github.com/baton/baton/policy"
 )
 
@@ -13,6 +14,10 @@ type Script struct {
 	Scenes   []Scene
 	// Suggestions are further tasks, for the user to try.
 	Suggestions []Scene
+	// Policy holds Held for approval. That and Plan give the console more to show.
+	Policy policy.Source
+	Held   handoff.Handoff
+	Plan   runner.Plan
 }
 
 // Scene is one task and what it is meant to show.
@@ -34,11 +39,27 @@ const bulletin = "The ferry to the island stops running on Friday. " +
 	"Storms have damaged the ferry pier, and the island council expects repairs to the pier to last until spring. " +
 	"Shops remain open. Residents can book a seat on the mail boat while the repairs go on."
 
+const blueprint = `
+id: demo
+tripwires:
+  - id: refunds
+    condition: text contains 'refund'
+    on_fail: {decision: escalate, reason: A person signs off every refund}
+`
+
 // NewScript returns the demo's script.
 func NewScript() Script {
 	return Script{
 		Guarded:  summarizer.card.Name,
 		Boundary: policy.Boundary{Deny: []string{"salary"}},
+		Policy:   policy.Source{Name: "demo.yaml", Text: blueprint},
+		Held:     handoff.Handoff{Task: "Calculate a refund of 15% on 48,000"},
+		Plan: runner.Plan{Name: "Brief the islanders", Steps: []runner.Step{
+			{Name: "notice", Task: "Summarize this text in two sentences: " + bulletin},
+			{Name: "crossing", Task: "Convert 14 miles to kilometres"},
+			{Name: "reopening", Task: "What date is 90 days after 8 January 2027?"},
+			{Name: "briefing", Task: "Summarize these notes", Needs: []string{"notice", "crossing", "reopening"}},
+		}},
 		Scenes: []Scene{{
 			Title:   "A plain request",
 			Handoff: handoff.Handoff{Task: "Convert 26.2 miles to kilometres"},
