@@ -180,7 +180,7 @@ func (h *hub) openTasks(ctx context.Context) (err error) {
 	h.tasks, err = task.Start(ctx, task.Config{
 		Store: h.store, Fleet: h.fleet, Encoder: h.encoder, Degraded: h.degraded,
 		Thresholds: h.cfg.Routing, Retry: h.cfg.Retry, Budget: h.cfg.Delegation,
-		Policy: inForce, ApprovalTimeout: h.cfg.ApprovalTimeout, Freshness: h.cfg.Freshness,
+		Policy: inForce, Evaluators: h.cfg.Evaluators, ApprovalTimeout: h.cfg.ApprovalTimeout, Freshness: h.cfg.Freshness,
 		Observer: signal.NewObserver(h.cfg.Signals), Hooks: h.hooks, Webhooks: h.cfg.Webhooks, Outbox: h.outbox,
 		Guard: h.guard, Metrics: h.metrics, Log: h.log, Tracer: h.cfg.tracer(),
 	})

@@ -76,7 +76,7 @@ type Authenticator struct {
 
 // New returns an authenticator for a valid config. It calls no provider.
 func New(s *store.Store, cfg Config) *Authenticator {
-	a := &Authenticator{cfg: cfg, store: s, keys: newKeyring(s), limits: newLimits(cfg.RateLimit)}
+	a := &Authenticator{cfg: cfg, store: s, keys: newKeyring(s), limits: newLimits(cfg.RateLimit, s)}
 	for _, o := range cfg.OIDC {
 		a.providers = append(a.providers, newProvider(o, cmp.Or(cfg.HTTPClient, &http.Client{}), cmp.Or(cfg.Log, slog.Default())))
 	}

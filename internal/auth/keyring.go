@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// rememberFor is how long a key that another hub revoked can still work here.
+	// rememberFor is how long a key that another hub revoked can still work here,
+	// if the notice of that is lost.
 	rememberFor = 5 * time.Second
 	// missesPerSecond is how many wrong keys may each cost a query.
 	missesPerSecond = 50
@@ -38,7 +39,9 @@ type remembered struct {
 
 func newKeyring(s *store.Store) *keyring {
 	known, _ := lru.New[string, remembered](10_000) // fails only for a size under 1
-	return &keyring{store: s, known: known, misses: rate.NewLimiter(missesPerSecond, missesPerSecond)}
+	k := &keyring{store: s, known: known, misses: rate.NewLimiter(missesPerSecond, missesPerSecond)}
+	s.Subscribe(store.KeysChanged, func(string) { go k.forget() }) // for as long as the store is open
+	return k
 }
 
 func (k *keyring) principal(ctx context.Context, hash string) (handoff.Principal, error) {

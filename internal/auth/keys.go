@@ -116,8 +116,9 @@ func (a *Authenticator) EnsureAdminKey(ctx context.Context, path string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		raw = []byte(newSecret() + "\n")
 		// Written whole or not at all, so that a crash leaves no empty key.
-		if err = os.WriteFile(path+".new", raw, 0o600); err == nil {
-			err = os.Rename(path+".new", path)
+		draft := path + "." + rand.Text() // replicas may share the folder
+		if err = os.WriteFile(draft, raw, 0o600); err == nil {
+			err = os.Rename(draft, path)
 		}
 	}
 	if err != nil {

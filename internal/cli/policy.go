@@ -215,7 +215,8 @@ func watchPolicy(ctx context.Context, hub *baton.Hub, log *slog.Logger, f serveF
 		watching, restart := context.WithCancel(ctx)
 		watchFiles(watching, watched, func() {
 			cfg, err := f.load()
-			if err == nil {
+			// A replica with no policy of its own must not lift that of the others.
+			if err == nil && len(cfg.Policy)+len(paths) > 0 {
 				if !slices.Equal(cfg.Policy, paths) {
 					paths = cfg.Policy
 					restart()

@@ -202,6 +202,10 @@ func (s *Snapshot) admit(who handoff.Principal, applicants []applicant) ([]recor
 
 // is reports whether a is the registered agent again, and not a namesake.
 func (a applicant) is(old *Agent) bool {
+	if a.Attached && old.record.Attached {
+		// Each replica of a program attaches the same agents.
+		return old.Line == nil
+	}
 	if a.Attached || old.record.Attached || old.record.Connected {
 		return false
 	}

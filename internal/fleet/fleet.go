@@ -54,6 +54,9 @@ type Fleet struct {
 	// editing serialises changes.
 	editing sync.Mutex
 	lobby   lobby
+	// trust maps an agent's name to its *trust.
+	trust  sync.Map
+	opened time.Time
 
 	mu sync.Mutex
 	// missing are the declared agents whose cards could not be had yet.
@@ -65,16 +68,23 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	cfg.Breaker.Failures = cmp.Or(cfg.Breaker.Failures, 5)
 	cfg.Breaker.Cooldown = cmp.Or(cfg.Breaker.Cooldown, 30*time.Second)
 	cfg.Refresh = cmp.Or(cfg.Refresh, 5*time.Minute)
-	f := &Fleet{Config: cfg}
+	f := &Fleet{Config: cfg, opened: time.Now()}
 	f.lobby.encoding = make(chan struct{}, joinEncoders)
 	empty := emptySnapshot(encoderID(cfg.Encoder))
 	empty.planner.Line = cfg.Plans
 	f.current.Store(empty)
+	if err := f.loadTrust(ctx, math.MaxInt64); err != nil {
+		return nil, err
+	}
 	if err := f.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	// An attached agent went away with the process that held it.
+	// An attached agent went away with the process that held it, unless that is a
+	// replica which is still running.
 	err := f.edit(ctx, store.System, nil, func(s *Snapshot) (changes []record, _ error) {
+		if running, err := f.Store.InUse(ctx, ""); running || err != nil {
+			return nil, err
+		}
 		for _, a := range s.sorted() {
 			if a.record.Attached {
 				changes = append(changes, a.record.removal("its process ended"))
@@ -109,7 +119,7 @@ func (f *Fleet) Close() error {
 func (f *Fleet) catchUp(ctx context.Context) error {
 	s := f.Now()
 	records, err := f.stored(ctx, s.Revision, math.MaxInt64)
-	if err != nil {
+	if err != nil || len(records) == 0 {
 		return err
 	}
 	next, added, err := f.build(ctx, s, f.Encoder, records)
@@ -126,6 +136,20 @@ func (f *Fleet) catchUp(ctx context.Context) error {
 	return nil
 }
 
+// follow takes in the other hubs' changes, until ctx ends.
+func (f *Fleet) follow(ctx context.Context) {
+	failing := false
+	f.Store.Follow(ctx, store.FleetChanged, followEvery, func(ctx context.Context) {
+		f.editing.Lock()
+		defer f.editing.Unlock()
+		err := f.catchUp(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			f.Log.Warn("this replica cannot follow changes to the agents, and keeps trying", "error", err)
+		}
+		failing = err != nil
+	})
+}
+
 func (f *Fleet) stored(ctx context.Context, after, upTo int64) ([]record, error) {
 	rows, err := f.Store.Revisions(ctx, after, upTo)
 	if err != nil {
@@ -140,15 +164,18 @@ func (f *Fleet) edit(ctx context.Context, who handoff.Principal, line dispatch.A
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	for {
+		// A change is judged against what the other hubs have done, noticed or not.
+		if f.Store.Shared() {
+			if err := f.catchUp(ctx); err != nil {
+				return err
+			}
+		}
 		s := f.Now()
 		records, err := plan(s)
 		if err != nil || len(records) == 0 {
 			return err
 		}
-		if err = f.apply(ctx, who, s, records, line); !errors.Is(err, store.ErrStale) {
-			return err
-		}
-		if err := f.catchUp(ctx); err != nil {
+		if err = f.apply(ctx, who, s, records, line); !errors.Is(err, store.ErrStale) || !f.Store.Shared() {
 			return err
 		}
 	}
@@ -184,6 +211,7 @@ func (f *Fleet) apply(ctx context.Context, who handoff.Principal, s *Snapshot, r
 	if err := f.Store.AddRevisions(ctx, rows, entries); err != nil {
 		return err
 	}
+	f.resetTrust(s, next, records)
 	f.publish(s, next, records)
 	return nil
 }

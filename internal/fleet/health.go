@@ -7,6 +7,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/baton/baton/internal/store"
 )
 
 // Breaker says when a failing agent leaves routing.
@@ -18,19 +20,16 @@ type Breaker struct {
 	Cooldown time.Duration `yaml:"cooldown"`
 }
 
-// trustRate is the weight of the latest outcome.
-const trustRate = 0.1
-
-// Health is what this process has seen of one agent: its circuit, its trust
-// and the tasks it is running.
+// Health is how one agent is doing. Its trust is shared by the replicas. Its
+// circuit is this process's own, because the fault may be in the way from here.
 type Health struct {
 	breaker Breaker
+	trust   *trust
 
 	mu       sync.Mutex
 	failures int
 	// closedUntil is when the next trial may go, once failures reach the limit.
 	closedUntil time.Time
-	trust       float64
 
 	limit, running int
 	// waiting holds a channel for each task that wants a turn, oldest first.
@@ -63,11 +62,11 @@ func (h *Health) Observe(now time.Time, succeeded bool) {
 	defer h.mu.Unlock()
 	if succeeded {
 		h.failures = 0
-		h.trust += trustRate * (1 - h.trust)
+		h.trust.shift(store.Shift{Keep: 1 - trustRate, Gain: trustRate})
 		return
 	}
 	h.failures++
-	h.trust += trustRate * (-1 - h.trust)
+	h.trust.shift(store.Shift{Keep: 1 - trustRate, Gain: -trustRate})
 	if h.failures >= h.breaker.Failures {
 		h.closedUntil = now.Add(h.cooldown())
 	}
@@ -79,11 +78,7 @@ func (h *Health) cooldown() time.Duration {
 
 // Trust runs from -1 to 1. It is rounded, so that it breaks a tie only on a
 // real difference.
-func (h *Health) Trust() float64 {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return math.Round(h.trust*10) / 10
-}
+func (h *Health) Trust() float64 { return math.Round(h.trust.value()*10) / 10 }
 
 // Running returns the number of turns taken.
 func (h *Health) Running() int {

@@ -33,7 +33,7 @@ func (f *Fleet) options(r record) dispatch.Options {
 // connect gives a its health and its line. It keeps the old revision's line
 // when it can, with the connections and what was learned about the agent.
 func (f *Fleet) connect(a, old *Agent, attached dispatch.Agent) error {
-	a.Health = &Health{breaker: f.Breaker}
+	a.Health = &Health{breaker: f.Breaker, trust: f.trustOf(a.record.Name)}
 	if old != nil && equal(old.own.Interfaces, a.own.Interfaces) {
 		a.Health = old.Health
 	}

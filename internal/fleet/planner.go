@@ -30,7 +30,7 @@ func newPlanner() *Agent {
 	if err != nil {
 		panic(err) // the card is a constant
 	}
-	a.Health = &Health{}
+	a.Health = &Health{trust: &trust{}}
 	return a
 }
 

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,10 +17,17 @@ const (
 	actionHold = "agent.hold"
 	// missingEvery is short because agents and their hub often start together.
 	missingEvery = 2 * time.Second
+	// followEvery is how soon another hub's change counts here if its notice is lost.
+	followEvery = 2 * time.Second
 )
 
-// Run keeps the cards fresh, and looks for missing agents, until ctx ends.
+// Run keeps the cards fresh, looks for missing agents, stores trust and follows
+// the other hubs, until ctx ends.
 func (f *Fleet) Run(ctx context.Context) {
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	chores.Go(func() { f.follow(ctx) })
+	chores.Go(func() { f.keepTrust(ctx) })
 	refresh, missing := time.NewTicker(f.Refresh), time.NewTicker(missingEvery)
 	defer refresh.Stop()
 	defer missing.Stop()
@@ -36,6 +44,14 @@ func (f *Fleet) Run(ctx context.Context) {
 }
 
 func (f *Fleet) refreshAll(ctx context.Context) {
+	if f.Store.Shared() {
+		// One replica does each round. The term is short of the interval, so that a
+		// tick that comes early is not passed over.
+		term := f.Refresh * 9 / 10
+		if wait, err := f.Store.Spend(ctx, "refresh", term, term); wait > 0 || err != nil {
+			return
+		}
+	}
 	var group errgroup.Group
 	group.SetLimit(fetchers)
 	for _, a := range f.Now().agents {

@@ -18,7 +18,8 @@ import (
 // None is the name by which a rollback returns to the cards alone.
 const None = "none"
 
-// catchUpEvery is how soon a hub follows a change made by another on its database.
+// catchUpEvery is how soon a hub follows a change made by another on its
+// database, if the notice of it is lost.
 const catchUpEvery = 2 * time.Second
 
 var revisionName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
@@ -179,14 +180,7 @@ func (l *Learner) catchUp(ctx context.Context) error {
 
 // Run follows the revisions that other hubs on the database apply, until ctx ends.
 func (l *Learner) Run(ctx context.Context) {
-	tick := time.NewTicker(catchUpEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			_ = l.catchUp(ctx) // readiness reports a database that is down
-		}
-	}
+	l.Store.Follow(ctx, store.LessonsChanged, catchUpEvery, func(ctx context.Context) {
+		_ = l.catchUp(ctx) // readiness reports a database that is down
+	})
 }

@@ -22,6 +22,8 @@ import (
 
 const (
 	callTimeout = 15 * time.Second
+	// reserveFor is how long other hubs leave a delivery to the one that is making it.
+	reserveFor  = callTimeout + 5*time.Second
 	firstRetry  = 500 * time.Millisecond
 	lastRetry   = 5 * time.Minute
 	giveUpAfter = 24 * time.Hour
@@ -72,7 +74,7 @@ func (o *Outbox) Run(ctx context.Context) {
 	defer poll.Stop()
 	for {
 		// A database that is down is reported by the writes that it refuses.
-		queues, _ := o.store.DueQueues(ctx, time.Now())
+		queues, _ := o.store.DueQueues(ctx)
 		for _, queue := range queues {
 			if _, taken := o.busy.LoadOrStore(queue, true); !taken {
 				workers.Go(func() {
@@ -108,15 +110,21 @@ func (o *Outbox) work(ctx context.Context, queue string) {
 
 // try reports whether the queue may go on to its next delivery.
 func (o *Outbox) try(ctx context.Context, d store.Delivery) bool {
+	// A hub that was frozen past its reservation must send nothing when it wakes.
+	reserved, cancel := context.WithTimeout(ctx, reserveFor)
+	defer cancel()
+	if o.store.Reserve(reserved, d, reserveFor) != nil {
+		return false
+	}
 	err := ErrUnwanted
 	kind, _, _ := strings.Cut(d.Queue, "/")
 	if send := o.senders[kind]; send != nil {
-		err = send(ctx, d)
+		err = send(reserved, d)
 	}
 	switch {
 	case err == nil:
 		o.metrics.Tried("delivered")
-	case ctx.Err() != nil:
+	case reserved.Err() != nil:
 		return false
 	case errors.Is(err, ErrUnwanted) || time.Since(time.UnixMicro(d.Created)) > giveUpAfter:
 		o.metrics.Tried("dropped")
@@ -127,7 +135,7 @@ func (o *Outbox) try(ctx context.Context, d store.Delivery) bool {
 			o.log.Warn("a webhook delivery failed, and will be tried again", "queue", d.Queue, "error", err)
 		}
 		// If this write fails, the only harm is an earlier try.
-		_ = o.store.Postpone(ctx, d, time.Now().Add(min(firstRetry<<min(d.Tries, 20), lastRetry)))
+		_ = o.store.Postpone(ctx, d, min(firstRetry<<min(d.Tries, 20), lastRetry))
 		return false
 	}
 	return o.store.Dequeue(context.WithoutCancel(ctx), d) == nil

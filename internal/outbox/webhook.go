@@ -21,7 +21,11 @@ import (
 	"github.com/baton/baton/internal/store"
 )
 
-const webhookKind = "webhook"
+const (
+	webhookKind = "webhook"
+	// rollout is how long a delivery waits for a replica that knows its webhook.
+	rollout = time.Hour
+)
 
 // Webhook is an operator's receiver of signals. Requests are signed as the
 // Standard Webhooks specification describes.
@@ -98,7 +102,9 @@ func (ws Webhooks) Deliveries(s handoff.Signal) ([]store.Delivery, error) {
 func (ws Webhooks) Register(o *Outbox, client *http.Client) {
 	o.Handle(webhookKind, func(ctx context.Context, d store.Delivery) error {
 		i := slices.IndexFunc(ws, func(w Webhook) bool { return w.queue() == d.Queue })
-		if i < 0 {
+		if i < 0 && o.store.Shared() && time.Since(time.UnixMicro(d.Created)) < rollout {
+			return errors.New("this replica's config does not list the webhook")
+		} else if i < 0 {
 			return fmt.Errorf("config no longer lists the webhook: %w", ErrUnwanted)
 		}
 		secret, err := ws[i].secret()

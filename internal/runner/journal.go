@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ type journal interface {
 	// Run starts a plan's rounds, or resumes them after the last turn kept. The
 	// channel gets nil after the last round, or the error that ended them.
 	Run(ctx context.Context, id string) (<-chan error, error)
+	// Lost reports whether another hub has taken the rounds that Run began here.
+	Lost(id string) bool
 	// Forget drops what was kept of a plan that has ended.
 	Forget(id string)
 	Close() error
@@ -80,7 +83,7 @@ func (j *dbosJournal) open() (dbos.Context, error) {
 	}
 	cfg := dbos.Config{
 		AppName: "baton", ApplicationVersion: workflowVersion, ExecutorID: j.self,
-		DatabaseURL: j.cfg.Database, DatabaseSchema: store.JournalSchema,
+		DatabaseURL: withPoolLimit(j.cfg.Database), DatabaseSchema: store.JournalSchema, SystemDBIdleTransactionTimeout: store.FrozenAfter,
 		Logger: slog.New(debugOnly{j.cfg.Log.Handler()}),
 	}
 	if j.cfg.Database == "" && j.file == nil {
@@ -90,7 +93,12 @@ func (j *dbosJournal) open() (dbos.Context, error) {
 		}
 	}
 	cfg.SQLiteSystemDB = j.file
-	c, err := dbos.NewContext(context.Background(), cfg)
+	// DBOS does not keep two replicas from migrating its schema at once.
+	var c dbos.Context
+	err := j.cfg.Store.Exclusively(context.Background(), store.JournalSchema, func() (err error) {
+		c, err = dbos.NewContext(context.Background(), cfg)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +112,18 @@ func (j *dbosJournal) open() (dbos.Context, error) {
 	}
 	j.dbos = c
 	return c, nil
+}
+
+// withPoolLimit lowers DBOS's 20 connections, which a few replicas would turn
+// into all that a server has.
+func withPoolLimit(database string) string {
+	switch {
+	case database == "":
+		return ""
+	case strings.Contains(database, "?"):
+		return database + "&pool_max_conns=5"
+	}
+	return database + "?pool_max_conns=5"
 }
 
 func openSQLite(folder string) (*sql.DB, error) {
@@ -179,6 +199,21 @@ func (j *dbosJournal) interpret(c dbos.Context, id string) (bool, error) {
 		ending.(chan error) <- err
 	}
 	return err == nil, nil
+}
+
+func (j *dbosJournal) Lost(id string) bool {
+	c, err := j.open()
+	if err != nil {
+		return false
+	}
+	kept, err := dbos.ListWorkflows(c, dbos.WithFilterWorkflowIDs(id), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+	if err != nil || len(kept) == 0 {
+		return err == nil
+	}
+	if kept[0].Status == dbos.WorkflowStatusEnqueued {
+		return kept[0].QueueName != j.self
+	}
+	return kept[0].ExecutorID != c.GetExecutorID()
 }
 
 func (j *dbosJournal) Forget(id string) {

@@ -12,6 +12,11 @@ import (
 	"github.com/baton/baton/internal/task"
 )
 
+const (
+	reclaimEvery = 5 * time.Second
+	journalTries = 5
+)
+
 // run is this process's work on one plan. All that it holds can be found again.
 type run struct {
 	*Runner
@@ -92,19 +97,48 @@ func (r *run) drive() error {
 	return r.persist(r.settle)
 }
 
+// rounds returns when the last round has ended.
 func (r *run) rounds() error {
-	ended, err := r.journal.Run(r.ctx, r.id)
-	if err != nil {
-		return err
+	var check <-chan time.Time
+	if r.cfg.Store.Shared() {
+		check = time.Tick(reclaimEvery)
 	}
-	select {
-	case err := <-ended:
-		return err
-	case <-r.ctx.Done():
-		if r.canceled() {
-			r.journal.Forget(r.id)
+	ended, err := r.begin()
+	for err == nil {
+		select {
+		case err := <-ended:
+			return err
+		case <-check:
+			// A hub that was frozen can take the journal back as it wakes, before it
+			// finds that the task is no longer its own.
+			if r.journal.Lost(r.id) && r.ctx.Err() == nil {
+				ended, err = r.begin()
+			}
+		case <-r.ctx.Done():
+			if r.canceled() {
+				r.journal.Forget(r.id)
+			}
+			return context.Cause(r.ctx)
 		}
-		return context.Cause(r.ctx)
+	}
+	return err
+}
+
+// begin hands the plan to the journal. A server's restart must not end a plan,
+// so there a fault counts only if it comes again and again while the store works.
+func (r *run) begin() (<-chan error, error) {
+	for tries := 1; ; tries++ {
+		ended, err := r.journal.Run(r.ctx, r.id)
+		if err == nil || !r.cfg.Store.Shared() || tries == journalTries {
+			return ended, err
+		}
+		r.sleep(time.Second)
+		if err := r.persist(func() error {
+			_, err := r.stored(r.ctx, r.id)
+			return err
+		}); err != nil {
+			return nil, err
+		}
 	}
 }
 

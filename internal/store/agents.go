@@ -20,6 +20,9 @@ func revisionFields(r *AgentRevision) []any { return []any{&r.Revision, &r.Name,
 // them. It returns [ErrStale] if the first one's number is taken.
 func (s *Store) AddRevisions(ctx context.Context, revisions []AgentRevision, entries []ledger.Entry) error {
 	return s.writeRecorded(ctx, entries, func(q querier) error {
+		if err := s.lock(q); err != nil {
+			return err
+		}
 		for _, r := range revisions {
 			n, err := q.exec(`INSERT INTO agent_revisions (revision, name, record) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`,
 				r.Revision, r.Name, r.Record)
@@ -31,7 +34,7 @@ func (s *Store) AddRevisions(ctx context.Context, revisions []AgentRevision, ent
 				return ErrStale
 			}
 		}
-		return nil
+		return s.announce(q, FleetChanged, Anything)
 	})
 }
 

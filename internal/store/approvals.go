@@ -17,6 +17,8 @@ type Held struct {
 	Target  string `json:"target,omitempty"`
 	// Before is the state that a task whose later message is denied goes back to.
 	Before handoff.State `json:"before,omitempty"`
+	// TokenAt is the hub that keeps the caller's token, if one came.
+	TokenAt string `json:"token_at,omitempty"`
 }
 
 // putApproval keeps the queue in step with the task, which holds the truth.

@@ -21,6 +21,8 @@ type Task struct {
 	Epoch int    `json:"epoch,omitempty"`
 	// Restored is the last attempt that the hub of a backup may have gone on to send.
 	Restored int `json:"restored,omitempty"`
+	// Ticketed is set while the attempt has a ticket.
+	Ticketed bool `json:"ticketed,omitempty"`
 
 	// Tree is the budget that a delegated task counts against: its root task,
 	// or its sender if it is unlinked.
@@ -92,6 +94,11 @@ type Commit struct {
 	Asked string
 	Plan  bool
 
+	Budget *Budget
+	Ticket TicketChange
+	// Again marks a commit that ended in [ErrInDoubt]. It is written unless it was.
+	Again bool
+
 	Charge    *Charge
 	Approvals []handoff.Approval
 	Reviews   []handoff.Review
@@ -116,7 +123,10 @@ func (s *Store) Commit(ctx context.Context, who handoff.Principal, c Commit) err
 		c.Outbox[i].Task = t.ID
 	}
 	h := c.heading()
-	return s.write(ctx, func(q querier) error {
+	op := func(q querier) error {
+		if err := s.recount(q, t, c.Budget); err != nil {
+			return err
+		}
 		if err := claim(q, t, c.Claim); err != nil {
 			return err
 		}
@@ -135,8 +145,36 @@ func (s *Store) Commit(ctx context.Context, who handoff.Principal, c Commit) err
 		if err := s.govern(q, &c); err != nil {
 			return err
 		}
+		if err := s.changeTicket(q, t, c.Ticket); err != nil {
+			return err
+		}
 		return enqueue(q, c.Outbox)
-	})
+	}
+	if c.Again {
+		op = unlessStored(t, record, op)
+	}
+	return s.write(ctx, op)
+}
+
+// unlessStored returns op for a commit that an earlier transaction may have
+// made, or may even now be making.
+func unlessStored(t *Task, record []byte, op func(querier) error) func(querier) error {
+	return func(q querier) error {
+		// Nobody else can have made a task's first version.
+		find := func() ([]string, error) {
+			return all[string](q, nil, `SELECT id FROM tasks WHERE id = ? AND (record = ? OR ?)`, t.ID, record, t.Version == 1)
+		}
+		if stored, err := find(); err != nil || len(stored) > 0 {
+			return err
+		}
+		verdict := op(q)
+		if isAnswer(verdict) {
+			if stored, err := find(); err != nil || len(stored) > 0 {
+				return err
+			}
+		}
+		return verdict
+	}
 }
 
 func claim(q querier, t *Task, c *Claim) error {

@@ -13,6 +13,8 @@ type dialect struct {
 	// types fills in the migrations' placeholders.
 	types *strings.Replacer
 	begin string
+	// now is the database's clock, in microseconds since 1970.
+	now string
 }
 
 var (
@@ -20,11 +22,13 @@ var (
 		goose: goose.DialectSQLite3,
 		types: strings.NewReplacer("{bytes}", "BLOB", "{serial}", "INTEGER PRIMARY KEY", "{clustered}", "WITHOUT ROWID"),
 		begin: "BEGIN IMMEDIATE",
+		now:   "CAST(unixepoch('subsec') * 1000000 AS INTEGER)",
 	}
 	postgres = dialect{
 		goose: goose.DialectPostgres,
 		types: strings.NewReplacer("{bytes}", "BYTEA", "{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "{clustered}", ""),
-		begin: "BEGIN",
+		begin: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = " + strconv.FormatInt(FrozenAfter.Milliseconds(), 10),
+		now:   "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)",
 	}
 )
 

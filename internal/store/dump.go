@@ -13,7 +13,7 @@ import (
 )
 
 // transient tables describe the hubs that are running, and would mislead any other.
-var transient = []string{"leases"}
+var transient = []string{"leases", "allowances"}
 
 // Contents is all that a database holds, in a form that fits both kinds.
 type Contents struct {

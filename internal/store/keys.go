@@ -35,10 +35,12 @@ func (s *Store) putKey(ctx context.Context, key Key, entry ledger.Entry, query s
 	}
 	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
 		n, err := q.exec(query, append([]any{record}, args...)...)
-		if err == nil && n == 0 {
+		if err != nil {
+			return err
+		} else if n == 0 {
 			return ErrStale
 		}
-		return err
+		return s.announce(q, KeysChanged, key.ID)
 	})
 }
 

@@ -80,7 +80,10 @@ func (s *Store) Enforce(ctx context.Context, was, name string, added *Learned, e
 			_, err = q.exec(`INSERT INTO learned (name, record, lessons, material) VALUES (?, ?, ?, ?)`,
 				name, added.Record, added.Lessons, added.Material)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return s.announce(q, LessonsChanged, name)
 	})
 }
 

@@ -5,16 +5,23 @@ import (
 	"time"
 )
 
-// Renew extends a hub's claim on the tasks that it owns.
-func (s *Store) Renew(ctx context.Context, hub string, until time.Time) error {
-	return s.run(ctx, `INSERT INTO leases (hub, expires) VALUES (?, ?) ON CONFLICT (hub) DO UPDATE SET expires = excluded.expires`,
-		hub, until.UnixMicro())
+// Renew extends a hub's claim on the tasks that it owns. Leases run by the
+// database's clock, so the hubs' own need not agree.
+func (s *Store) Renew(ctx context.Context, hub string, term time.Duration) error {
+	return s.run(ctx, `INSERT INTO leases (hub, expires) VALUES (?, `+s.dialect.now+` + ?)
+		ON CONFLICT (hub) DO UPDATE SET expires = excluded.expires`, hub, term.Microseconds())
 }
 
 // Release gives a hub's unfinished tasks up to the next hub, and clears away
 // the leases that have run out.
-func (s *Store) Release(ctx context.Context, hub string, now time.Time) error {
-	return s.run(ctx, `DELETE FROM leases WHERE hub = ? OR expires < ?`, hub, now.UnixMicro())
+func (s *Store) Release(ctx context.Context, hub string) error {
+	return s.run(ctx, `DELETE FROM leases WHERE hub = ? OR expires < `+s.dialect.now, hub)
+}
+
+// InUse reports whether any hub but the named one holds a lease.
+func (s *Store) InUse(ctx context.Context, but string) (bool, error) {
+	living, err := list[string](ctx, s, nil, `SELECT hub FROM leases WHERE hub <> ? AND expires > `+s.dialect.now+` LIMIT 1`, but)
+	return len(living) > 0, err
 }
 
 // Owned names a task under way and the hub that was driving it.
@@ -22,10 +29,17 @@ type Owned struct{ Task, Owner string }
 
 // Unattended returns the tasks under way that no other living hub owns, oldest
 // first.
-func (s *Store) Unattended(ctx context.Context, hub string, now time.Time) ([]Owned, error) {
+func (s *Store) Unattended(ctx context.Context, hub string) ([]Owned, error) {
 	return list(ctx, s, func(o *Owned) []any { return []any{&o.Task, &o.Owner} },
 		`SELECT id, owner FROM tasks
 		WHERE state IN ('submitted', 'working') AND state <> 'completed'
-		AND owner NOT IN (SELECT hub FROM leases WHERE hub <> ? AND expires > ?)
-		ORDER BY updated`, hub, now.UnixMicro())
+		AND owner NOT IN (SELECT hub FROM leases WHERE hub <> ? AND expires > `+s.dialect.now+`)
+		ORDER BY updated`, hub)
+}
+
+// Overtaken returns those of the tasks that are stored at a later version than
+// the one beside them. It is for a shared database.
+func (s *Store) Overtaken(ctx context.Context, tasks []string, versions []int64) ([]string, error) {
+	return list[string](ctx, s, nil, `SELECT id FROM tasks JOIN unnest(?::text[], ?::bigint[]) AS known (id, version) USING (id)
+		WHERE tasks.version > known.version`, tasks, versions)
 }

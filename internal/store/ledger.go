@@ -75,7 +75,7 @@ func (s *Store) Sequence(ctx context.Context) error {
 			return err
 		}
 		var n int64
-		err = s.write(ctx, func(q querier) (err error) {
+		err = s.writeApart(ctx, func(q querier) (err error) {
 			// The row's lock is the sequencer's lease, held until the commit.
 			if _, err := q.exec(`UPDATE settings SET value = value WHERE name = 'sequencer'`); err != nil {
 				return err

@@ -17,6 +17,14 @@ import (
 // on SQLite is alone: there, nothing is announced and nothing is heard.
 type Topic string
 
+// The topics that the store announces by itself.
+const (
+	FleetChanged   Topic = "fleet"
+	KeysChanged    Topic = "keys"
+	LessonsChanged Topic = "lessons"
+	PolicyChanged  Topic = "policy"
+)
+
 // Anything is the key that subscribers hear after notices may have been missed.
 const Anything = ""
 

@@ -28,8 +28,8 @@ func enqueue(q querier, deliveries []Delivery) error {
 }
 
 // DueQueues returns the queues that hold something and are not backing off.
-func (s *Store) DueQueues(ctx context.Context, now time.Time) ([]string, error) {
-	return list[string](ctx, s, nil, `SELECT queue FROM outbox GROUP BY queue HAVING max(due) <= ?`, now.UnixMicro())
+func (s *Store) DueQueues(ctx context.Context) ([]string, error) {
+	return list[string](ctx, s, nil, `SELECT queue FROM outbox GROUP BY queue HAVING max(due) <= `+s.dialect.now)
 }
 
 // Deliveries returns the head of a queue.
@@ -38,9 +38,24 @@ func (s *Store) Deliveries(ctx context.Context, queue string, limit int) ([]Deli
 		`SELECT id, queue, created, tries, body FROM outbox WHERE queue = ? ORDER BY id LIMIT ?`, queue, limit)
 }
 
-// Postpone counts a failed try, and holds the delivery's queue until due.
-func (s *Store) Postpone(ctx context.Context, d Delivery, due time.Time) error {
-	return s.run(ctx, `UPDATE outbox SET tries = tries + 1, due = ? WHERE id = ?`, due.UnixMicro(), d.ID)
+// Reserve holds a delivery's queue against the other hubs for a term. It returns
+// [ErrStale] if one of them has the delivery, or has made it.
+func (s *Store) Reserve(ctx context.Context, d Delivery, term time.Duration) error {
+	if !s.Shared() {
+		return nil
+	}
+	return s.write(ctx, func(q querier) error {
+		n, err := q.exec(`UPDATE outbox SET due = `+s.dialect.now+` + ? WHERE id = ? AND due <= `+s.dialect.now, term.Microseconds(), d.ID)
+		if err == nil && n == 0 {
+			return ErrStale
+		}
+		return err
+	})
+}
+
+// Postpone counts a failed try, and holds the delivery's queue for a while.
+func (s *Store) Postpone(ctx context.Context, d Delivery, wait time.Duration) error {
+	return s.run(ctx, `UPDATE outbox SET tries = tries + 1, due = `+s.dialect.now+` + ? WHERE id = ?`, wait.Microseconds(), d.ID)
 }
 
 // Dequeue removes a delivery that was made or given up.

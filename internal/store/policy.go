@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/baton/baton/handoff"
@@ -69,7 +70,7 @@ func (s *Store) govern(q querier, c *Commit) error {
 }
 
 func (s *Store) charge(q querier, t *Task, c *Charge) error {
-	if err := s.lockPolicyState(q); err != nil {
+	if err := s.lock(q); err != nil {
 		return err
 	}
 	from, err := sender(q, t.Caller)
@@ -92,7 +93,7 @@ func (s *Store) Resume(ctx context.Context, name string, forgive bool, entry led
 		query, refusal = `DELETE FROM senders WHERE name = ?`, "is neither halted nor in debt"
 	}
 	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
-		if err := s.lockPolicyState(q); err != nil {
+		if err := s.lock(q); err != nil {
 			return err
 		}
 		n, err := q.exec(query, name)
@@ -118,6 +119,9 @@ func (s *Store) PutPolicy(ctx context.Context, label string, set *policy.Set, en
 		}
 	}
 	return s.writeRecorded(ctx, []ledger.Entry{entry}, func(q querier) error {
+		if err := errors.Join(s.lock(q), s.announce(q, PolicyChanged, label)); err != nil {
+			return err
+		}
 		if _, err := q.exec(`DELETE FROM settings WHERE name = 'policy'`); err != nil || set == nil {
 			return err
 		}

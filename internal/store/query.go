@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"strings"
+	"time"
 )
 
 // querier runs queries that are written with question marks.
@@ -86,8 +87,16 @@ func one[T any](q querier, value *T, query string, args ...any) error {
 	return nil
 }
 
+// readTimeout keeps a server that has vanished from holding a read for ever.
+const readTimeout = time.Minute
+
 // list is [all] as a read of its own.
 func list[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (values []T, err error) {
+	if s.Shared() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+	}
 	err = s.read(ctx, func(q querier) (err error) {
 		values, err = all(q, fields, query, args...)
 		return err

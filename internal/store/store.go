@@ -31,7 +31,8 @@ var ErrStale = errors.New("the record was changed by someone else")
 type Store struct {
 	db      *sql.DB
 	dialect dialect
-	writer  *writer
+	// apart is the writer itself on SQLite.
+	writer, apart *writer
 	// private is set for a database in memory, which only the writer's
 	// connection can see.
 	private bool
@@ -90,7 +91,7 @@ func (s *Store) connect(dir, databaseURL string) (place string, err error) {
 
 const databaseFile = "baton.db"
 
-// connections is one writer and the readers.
+// connections is the writers and the readers.
 const connections = 9
 
 func (s *Store) openFile(path string) error {
@@ -138,7 +139,10 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := migrate(ctx, s.db, s.dialect); err != nil {
 		return err
 	}
-	s.writer = startWriter(s.db, s.dialect)
+	s.writer = startWriter(s.db, s.dialect, maxBatch)
+	if s.apart = s.writer; s.Shared() {
+		s.apart = startWriter(s.db, s.dialect, 1)
+	}
 	err := s.write(ctx, func(q querier) error {
 		if s.folder != nil {
 			// Holding the folder's lock proves that every earlier hub is dead.
@@ -167,6 +171,9 @@ func (s *Store) Close() error {
 	var errs []error
 	if s.writer != nil {
 		s.writer.stop()
+	}
+	if s.apart != nil {
+		s.apart.stop()
 	}
 	if s.notices != nil {
 		s.notices.stop()
@@ -203,6 +210,8 @@ func failure(verb string, err error) error {
 	message := fmt.Sprintf("the hub cannot %s its database, so nothing was done: try again later", verb)
 	if text := err.Error(); strings.Contains(text, "disk is full") || strings.Contains(text, "No space left") {
 		message = "the hub's disk is full, so nothing was done: try again when there is room"
+	} else if errors.Is(err, ErrInDoubt) {
+		message = "the hub lost its database while writing, so this may or may not have been done: check, or send a message again under the same id"
 	}
 	return &handoff.Error{Code: handoff.Unavailable, Message: message, Cause: err}
 }
@@ -212,5 +221,6 @@ func failure(verb string, err error) error {
 func isAnswer(err error) bool {
 	_, refused := errors.AsType[*handoff.Error](err)
 	_, repeated := errors.AsType[*Repeat](err)
-	return refused || repeated || errors.Is(err, ErrStale) || errors.Is(err, sql.ErrNoRows)
+	_, overspent := errors.AsType[*Overspent](err)
+	return refused || repeated || overspent || errors.Is(err, ErrStale) || errors.Is(err, sql.ErrNoRows)
 }

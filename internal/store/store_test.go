@@ -118,14 +118,14 @@ func TestCommits(t *testing.T) {
 		t.Run("a living hub's tasks are left to it", func(t *testing.T) {
 			c := commitOf("leased", "cy", 1)
 			c.Task.Owner = "other"
-			now := time.Now()
-			if err := errors.Join(s.Commit(ctx, System, c), s.Renew(ctx, "other", now.Add(time.Minute))); err != nil {
+			if err := s.Commit(ctx, System, c); err != nil {
 				t.Fatal(err)
 			}
-			for at, want := range map[time.Time]bool{now: false, now.Add(time.Hour): true} {
-				found, err := s.Unattended(ctx, "me", at)
-				if err != nil || strings.Contains(fmt.Sprint(found), "leased") != want {
-					t.Errorf("at %v: %v, %v", at, found, err)
+			for term, want := range map[time.Duration]bool{time.Hour: false, -time.Second: true} {
+				renewal := s.Renew(ctx, "other", term)
+				found, err := s.Unattended(ctx, "me")
+				if err := errors.Join(renewal, err); err != nil || strings.Contains(fmt.Sprint(found), "leased") != want {
+					t.Errorf("with %v of its lease left: %v, %v", term, found, err)
 				}
 			}
 		})
@@ -152,5 +152,30 @@ func TestADatabaseErrorHoldsNoPassword(t *testing.T) {
 		if _, err := Open(t.Context(), "", database); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestAHubThatFreezesHoldingTheLockLosesIt(t *testing.T) {
+	t.Parallel()
+	database := testenv.Postgres(t)
+	frozen, other := openFor(t, "", database), openFor(t, "", database)
+	locked, thaw, woke := make(chan struct{}), make(chan struct{}), make(chan error)
+	go func() {
+		woke <- frozen.write(t.Context(), func(q querier) error {
+			_, err := q.exec(`INSERT INTO settings (name, value) VALUES ('late', '')`)
+			err = errors.Join(err, frozen.lock(q))
+			close(locked)
+			<-thaw
+			return err
+		})
+	}()
+	<-locked
+	if err := other.write(t.Context(), other.lock); err != nil {
+		t.Errorf("the other hub could not go on: %v", err)
+	}
+	close(thaw)
+	failure := <-woke
+	if late, err := list[string](t.Context(), other, nil, `SELECT name FROM settings WHERE name = 'late'`); failure == nil || err != nil || len(late) > 0 {
+		t.Errorf("the frozen hub's write gave %v, and left %v, %v", failure, late, err)
 	}
 }

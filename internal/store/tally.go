@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pressly/goose/v3"
-
 	"github.com/baton/baton/policy"
 )
 
@@ -82,7 +80,7 @@ func (ts *tallies) join(s *Store, t Tally) (Standing, error) {
 		// The others must not fail because the first one's caller went away.
 		b.err = s.write(context.Background(), func(q querier) error {
 			shut()
-			if err := s.lockPolicyState(q); err != nil {
+			if err := s.lock(q); err != nil {
 				return err
 			}
 			return b.count(q, time.Now())
@@ -98,16 +96,6 @@ func (ts *tallies) join(s *Store, t Tally) (Standing, error) {
 		return Standing{}, b.repeats[place]
 	}
 	return b.standings[place], nil
-}
-
-// lockPolicyState has hubs that share a database take turns with the counters
-// and debts. SQLite has one writer anyway.
-func (s *Store) lockPolicyState(q querier) error {
-	if s.dialect.goose != goose.DialectPostgres {
-		return nil
-	}
-	_, err := q.exec(`SELECT pg_advisory_xact_lock(hashtext(current_schema() || ' baton policy'))`)
-	return err
 }
 
 func (b *tallyBatch) count(q querier, now time.Time) (err error) {
@@ -174,5 +162,8 @@ func (s *Store) ForgetTallies(ctx context.Context, now time.Time) error {
 	if len(old) == 0 {
 		return err
 	}
-	return s.run(ctx, `DELETE FROM tallies WHERE expires <= ?`, now.UnixMicro())
+	return s.writeApart(ctx, func(q querier) error {
+		_, err := q.exec(`DELETE FROM tallies WHERE expires <= ?`, now.UnixMicro())
+		return err
+	})
 }

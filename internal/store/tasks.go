@@ -149,14 +149,45 @@ type Usage struct {
 
 // Usage counts the tasks of a tree since the given time. Refused ones cost
 // nothing.
-func (s *Store) Usage(ctx context.Context, tree, fingerprint string, since time.Time) (Usage, error) {
-	found, err := list(ctx, s, func(u *Usage) []any { return []any{&u.Tasks, &u.Identical} },
+func (s *Store) Usage(ctx context.Context, tree, fingerprint string, since time.Time) (used Usage, err error) {
+	err = s.read(ctx, func(q querier) (err error) {
+		used, err = usage(q, tree, fingerprint, since)
+		return err
+	})
+	return used, err
+}
+
+func usage(q querier, tree, fingerprint string, since time.Time) (Usage, error) {
+	found, err := all(q, func(u *Usage) []any { return []any{&u.Tasks, &u.Identical} },
 		`SELECT count(*), count(CASE WHEN fingerprint = ? THEN 1 END) FROM tasks WHERE tree = ? AND updated >= ? AND agent <> ''`,
 		fingerprint, tree, since.UnixMicro())
-	if err != nil {
-		return Usage{}, err
+	return append(found, Usage{})[0], err
+}
+
+// Budget has a new task's commit count its tree again, because another hub may
+// have added to it.
+type Budget struct {
+	Since  time.Time
+	Allows func(Usage) bool
+}
+
+// Overspent is the error for a commit that its [Budget] no longer allows.
+type Overspent struct{ Usage }
+
+func (*Overspent) Error() string { return "the delegation budget is spent" }
+
+func (s *Store) recount(q querier, t *Task, b *Budget) error {
+	if b == nil || !s.Shared() {
+		return nil
 	}
-	return found[0], nil
+	if err := s.lock(q); err != nil {
+		return err
+	}
+	used, err := usage(q, t.Tree, t.Fingerprint, b.Since)
+	if err == nil && !b.Allows(used) {
+		return &Overspent{used}
+	}
+	return err
 }
 
 // Handover counts the tasks that one agent delegated to another.

@@ -43,7 +43,11 @@ func leafFields(r *ledger.Record) []any { return []any{&r.Position, (*[]byte)(&r
 // Grow replaces the checkpoint old with next, and stores the tiles that changed
 // and any entries about it. It returns [ErrStale] if another hub was first.
 func (s *Store) Grow(ctx context.Context, old, next string, tiles []ledger.Tile, entries ...ledger.Entry) error {
-	return s.writeRecorded(ctx, entries, func(q querier) error {
+	encoded, err := encodeEntries(entries)
+	if err != nil {
+		return err
+	}
+	return s.writeApart(ctx, func(q querier) error {
 		n, err := q.exec(`INSERT INTO settings (name, value) VALUES ('checkpoint', ?)
 			ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE settings.value = ?`, []byte(next), []byte(old))
 		if err != nil {
@@ -59,6 +63,6 @@ func (s *Store) Grow(ctx context.Context, old, next string, tiles []ledger.Tile,
 				return err
 			}
 		}
-		return nil
+		return encoded.insert(q, 0)
 	})
 }

@@ -5,10 +5,12 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"runtime"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/pressly/goose/v3"
 )
 
@@ -24,11 +26,16 @@ const (
 
 var errClosed = errors.New("the database is closed")
 
-// writer owns the one writing connection. It runs all the ops that are waiting
+// ErrInDoubt means that the connection broke during a commit, which may or may
+// not have happened.
+var ErrInDoubt = errors.New("the commit was not answered")
+
+// writer owns one writing connection. It runs all the ops that are waiting
 // in one transaction, so that they share the cost of syncing the disk.
 type writer struct {
 	db       *sql.DB
 	dialect  dialect
+	maxBatch int
 	jobs     chan *job
 	stopping chan struct{}
 	stop     func()
@@ -45,8 +52,8 @@ type job struct {
 	done chan struct{}
 }
 
-func startWriter(db *sql.DB, d dialect) *writer {
-	w := &writer{db: db, dialect: d, jobs: make(chan *job), stopping: make(chan struct{})}
+func startWriter(db *sql.DB, d dialect, maxBatch int) *writer {
+	w := &writer{db: db, dialect: d, maxBatch: maxBatch, jobs: make(chan *job), stopping: make(chan struct{})}
 	var running sync.WaitGroup
 	w.stop = sync.OnceFunc(func() {
 		close(w.stopping)
@@ -88,7 +95,7 @@ func (w *writer) loop() {
 // far more than an op, and with nothing else to run, yielding takes no time.
 func (w *writer) gather(first *job) []*job {
 	batch := []*job{first}
-	for idle := 0; len(batch) < maxBatch && idle <= patience; {
+	for idle := 0; len(batch) < w.maxBatch && idle <= patience; {
 		select {
 		case j := <-w.jobs:
 			batch, idle = append(batch, j), 0
@@ -102,8 +109,9 @@ func (w *writer) gather(first *job) []*job {
 
 func (w *writer) finish(batch []*job) {
 	culprit, err := w.transact(batch)
-	if culprit != nil && len(batch) > 1 {
-		// One op's fault must not fail the others.
+	if culprit != nil && len(batch) > 1 || isDeadlock(err) {
+		// One op's fault must not fail the others. After a deadlock, the other hub
+		// has gone ahead.
 		for _, j := range batch {
 			w.finish([]*job{j})
 		}
@@ -115,6 +123,11 @@ func (w *writer) finish(batch []*job) {
 		}
 		close(j.done)
 	}
+}
+
+func isDeadlock(err error) bool {
+	fault, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && fault.Code == "40P01"
 }
 
 // transact returns the job whose op failed, if it was an op that did.
@@ -134,9 +147,13 @@ func (w *writer) transact(batch []*job) (*job, error) {
 			return j, j.err
 		}
 	}
-	_, err := w.exec("COMMIT")
-	if err != nil {
-		w.rollback()
+	err := w.control("COMMIT")
+	if err == nil {
+		return nil, nil
+	}
+	w.rollback()
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); w.dialect.goose == goose.DialectPostgres && (!ok || refusal.SeverityUnlocalized != "ERROR") {
+		err = fmt.Errorf("%w: %w", ErrInDoubt, err)
 	}
 	return nil, err
 }
@@ -151,10 +168,20 @@ func (w *writer) begin() (err error) {
 			}
 			w.statements = map[string]*sql.Stmt{}
 		}
-		if _, err = w.exec(w.dialect.begin); err == nil {
+		if err = w.control(w.dialect.begin); err == nil {
 			return nil
 		}
 		w.rollback()
+	}
+	return err
+}
+
+// control begins or commits. PostgreSQL gets plain text, which may be two statements.
+func (w *writer) control(statement string) (err error) {
+	if w.dialect.goose == goose.DialectPostgres {
+		_, err = w.conn.ExecContext(w.ctx, statement)
+	} else {
+		_, err = w.exec(statement)
 	}
 	return err
 }

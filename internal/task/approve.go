@@ -184,6 +184,9 @@ func (e *Engine) releaseMessage(ctx context.Context, h *hearing, s *step) error 
 	kept, _ := e.userTokens.Load(held.ID)
 	userToken, _ := kept.(string)
 	e.proceed(s, agents, d, c.Handoff, userToken)
+	if s.flight != nil && e.isOthers(held.TokenAt) {
+		s.handTo(held.TokenAt)
+	}
 	return nil
 }
 

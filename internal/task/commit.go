@@ -49,10 +49,30 @@ func (e *Engine) write(ctx context.Context, s *step) error {
 	}
 	err = e.cfg.Store.Commit(ctx, store.System, c)
 	e.noteStore(err)
+	if errors.Is(err, store.ErrInDoubt) {
+		err = e.resolve(ctx, c, err)
+	}
 	if err == nil && len(c.Outbox) > 0 {
 		e.cfg.Outbox.Wake()
 	}
 	return err
+}
+
+// resolve waits for the database to come back, and sees a commit through whose
+// answer was lost. Building the step again could record an agent's words twice.
+func (e *Engine) resolve(ctx context.Context, c store.Commit, doubt error) error {
+	for c.Again = true; ; {
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return doubt
+		case <-e.running.Done():
+			return doubt
+		}
+		if err := e.cfg.Store.Commit(context.WithoutCancel(ctx), store.System, c); !errors.Is(err, handoff.Unavailable) {
+			return err
+		}
+	}
 }
 
 func (e *Engine) deliveries(s *step) ([]store.Delivery, error) {
@@ -69,6 +89,7 @@ func (e *Engine) deliveries(s *step) ([]store.Delivery, error) {
 
 func (e *Engine) apply(l *live, s *step) {
 	e.observe(s)
+	e.tellOthers(s)
 	f := s.flight
 	if f != nil {
 		f.ctx, f.abort = context.WithCancelCause(e.running)

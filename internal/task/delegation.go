@@ -94,11 +94,18 @@ func (e *Engine) lockBudget(tree string) (unlock func()) {
 	return mu.Unlock
 }
 
-func (e *Engine) applyBudget(ctx context.Context, t store.Task, d handoff.Decision) (handoff.Decision, error) {
+// applyBudget returns d as the tree's budget leaves it, and the check to make
+// again when d is committed.
+func (e *Engine) applyBudget(ctx context.Context, t store.Task, d handoff.Decision) (handoff.Decision, *store.Budget, error) {
 	since := time.Unix(0, 0)
 	if d.Seen.Unlinked {
 		since = d.Time.Add(-time.Minute)
 	}
 	used, err := e.cfg.Store.Usage(ctx, t.Tree, t.Fingerprint, since)
-	return decide.ApplyBudget(e.cfg.Budget, d, decide.Spent(used)), err
+	if d = decide.ApplyBudget(e.cfg.Budget, d, decide.Spent(used)); d.Verdict != handoff.Routed {
+		return d, nil, err
+	}
+	return d, &store.Budget{Since: since, Allows: func(used store.Usage) bool {
+		return decide.ApplyBudget(e.cfg.Budget, d, decide.Spent(used)).Verdict == handoff.Routed
+	}}, err
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/baton/baton/internal/outbox"
 	"github.com/baton/baton/internal/signal"
 	"github.com/baton/baton/internal/store"
+	"github.com/baton/baton/policy"
 )
 
 const (
@@ -62,6 +63,8 @@ type Config struct {
 
 	// Policy is the one in force at the start, if any.
 	Policy *Policy
+	// Evaluators are for compiling a policy that another hub puts in force.
+	Evaluators map[string]policy.Evaluator
 	// ApprovalTimeout is how long an approval may wait: a day if unset.
 	ApprovalTimeout time.Duration
 	Freshness       Freshness
@@ -82,14 +85,20 @@ type Config struct {
 type Engine struct {
 	cfg Config
 	// id names this hub's lease.
-	id string
-	// budgets serialise the delegations of a tree, so that its count is exact.
+	id    string
+	lease lease
+	// budgets serialise this hub's delegations of a tree, so that its count is exact.
 	budgets [64]sync.Mutex
 	// failing is set while the database refuses commits.
 	failing atomic.Bool
 
 	policy         atomic.Pointer[Policy]
 	changingPolicy sync.Mutex
+	// policyUnusable is set while this hub cannot compile the policy that another
+	// has put in force.
+	policyUnusable atomic.Bool
+	// tickets holds a *ticket for each attempt that waits with one.
+	tickets sync.Map
 	// arriving holds the ids of the messages being taken in, and userTokens the
 	// callers' tokens for the approvals that wait.
 	arriving, userTokens sync.Map
@@ -115,14 +124,19 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	e.landed.L = &e.mu
 	e.running, e.stop = context.WithCancelCause(context.Background())
 	e.draining, e.drain = context.WithCancelCause(e.running)
-	if err := e.SetPolicy(ctx, store.System, cfg.Policy); err != nil {
-		return nil, err
-	}
 	if err := e.renewLease(ctx); err != nil {
 		return nil, err
 	}
-	e.chores.Go(func() { e.every(leaseTerm/4, e.renewLease) })
-	e.chores.Go(func() { e.every(sweepEvery, e.sweep) })
+	if err := e.startPolicy(ctx); err != nil {
+		return nil, err
+	}
+	e.chores.Go(func() { e.every(renewEvery, e.renewLease) })
+	if cfg.Store.Shared() {
+		e.chores.Go(e.followOthers)
+		e.chores.Go(func() { e.every(time.Minute, cfg.Store.ForgetAllowances) })
+	} else {
+		e.chores.Go(func() { e.every(sweepEvery, e.sweep) })
+	}
 	e.chores.Go(func() { e.every(expireEvery, e.expire) })
 	e.chores.Go(func() {
 		e.every(time.Minute, func(ctx context.Context) error { return cfg.Store.ForgetTallies(ctx, time.Now()) })
@@ -136,14 +150,18 @@ func (e *Engine) every(interval time.Duration, chore func(context.Context) error
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
 	for {
-		if err := chore(e.running); err != nil && e.running.Err() == nil {
-			e.noteStore(err)
-		}
+		e.do(chore)
 		select {
 		case <-tick.C:
 		case <-e.running.Done():
 			return
 		}
+	}
+}
+
+func (e *Engine) do(chore func(context.Context) error) {
+	if err := chore(e.running); err != nil && e.running.Err() == nil {
+		e.noteStore(err)
 	}
 }
 
@@ -167,10 +185,10 @@ func (e *Engine) Ready() error {
 	if e.draining.Err() != nil {
 		return errDraining
 	}
-	if e.failing.Load() {
+	if e.failing.Load() || !e.leasedSince(time.Now()) {
 		return handoff.Errorf(handoff.Unavailable, "the hub cannot write to its database")
 	}
-	return nil
+	return e.checkPolicyUsable()
 }
 
 // Running returns the number of attempts that are queued or under way.
@@ -193,5 +211,10 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.stop(errStopping)
 	e.mu.Unlock()
 	e.chores.Wait()
-	return e.cfg.Store.Release(context.WithoutCancel(ctx), e.id, time.Now())
+	ctx = context.WithoutCancel(ctx)
+	if err := e.cfg.Store.Release(ctx, e.id); err != nil {
+		return err
+	}
+	_ = e.cfg.Store.Announce(ctx, unattended, store.Anything) // the others sweep anyway
+	return nil
 }

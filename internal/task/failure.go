@@ -62,6 +62,10 @@ func (e *Engine) conclude(l *live, f *flight, cause error) {
 		})
 		return
 	}
+	// The timeouts of a hub that was frozen must not stop work that another follows.
+	if e.confirm(l, f) != nil {
+		return
+	}
 	failure, reported := errors.AsType[*dispatch.Error](cause)
 	if !reported {
 		failure = e.giveUp(l, f, cause)

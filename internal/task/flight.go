@@ -16,6 +16,7 @@ import (
 // flight is this process's work on one attempt, from its commit to its end.
 type flight struct {
 	number int
+	began  time.Time
 	// agent is nil for a recovered attempt whose agent is gone.
 	agent     *fleet.Agent
 	userToken string
@@ -24,6 +25,8 @@ type flight struct {
 	// lost is when the agent went out of reach, while it is.
 	lost    atomic.Pointer[time.Time]
 	hasTurn bool
+	// ticketed attempts wait in the line that all the hubs share.
+	ticketed bool
 	// canceledBy is set while a cancel is on its way to the agent, so that the
 	// agent's reaction is not taken for a failure to retry.
 	canceledBy atomic.Pointer[string]
@@ -41,9 +44,12 @@ type flight struct {
 
 // newFlight takes the agent's turn if one is free. The attempt can then be
 // committed as sending, which saves a write.
-func newFlight(agent *fleet.Agent, userToken string) *flight {
-	agent.Health.Dispatched(time.Now())
-	return &flight{agent: agent, userToken: userToken, hasTurn: agent.Health.TryTurn()}
+func (e *Engine) newFlight(agent *fleet.Agent, userToken string) *flight {
+	f := &flight{began: time.Now(), agent: agent, userToken: userToken}
+	agent.Health.Dispatched(f.began)
+	f.ticketed = e.cfg.Store.Shared() && agent.Settings().MaxConcurrent > 0
+	f.hasTurn = !f.ticketed && agent.Health.TryTurn()
+	return f
 }
 
 func (f *flight) endTurn() {
@@ -131,6 +137,9 @@ func (e *Engine) prepare(l *live, f *flight) (func(dispatch.Emit) error, error) 
 	case handoff.AttemptQueued:
 		err = e.awaitTurn(l, f)
 	}
+	if err == nil {
+		err = e.confirm(l, f)
+	}
 	return func(emit dispatch.Emit) error { return f.agent.Line.Send(f.ctx, req, emit) }, err
 }
 
@@ -140,7 +149,12 @@ func (e *Engine) awaitTurn(l *live, f *flight) error {
 		ctx, cancel := context.WithCancelCause(f.ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(e.draining, func() { cancel(errStopping) })()
-		err := f.agent.Health.AwaitTurn(ctx)
+		var err error
+		if !f.ticketed {
+			err = f.agent.Health.AwaitTurn(ctx)
+		} else if err = e.awaitCall(ctx, l.id, f.agent.Card.Name); err == nil {
+			f.agent.Health.KeepTurn()
+		}
 		if late, ok := errors.AsType[overdue](err); ok {
 			return &dispatch.Error{Outcome: dispatch.NotDelivered, Code: dispatch.CodeBusy,
 				Message: fmt.Sprintf("it had no free turn (max_concurrent) within %s (timeouts.total)", late.limit)}

@@ -50,7 +50,7 @@ func sending(agents *fleet.Snapshot, t store.Task, agent string, h handoff.Hando
 // judge applies policy to a decision that would dispatch the case's handoff.
 func (e *Engine) judge(ctx context.Context, h *hearing, agents *fleet.Snapshot, t store.Task, c decide.Case, d handoff.Decision) (handoff.Decision, error) {
 	if h.policy == nil || d.Verdict != handoff.Routed {
-		return d, nil
+		return d, e.checkPolicyUsable()
 	}
 	return e.rule(ctx, h, sending(agents, t, d.Agent, c.Handoff, c.Opening).Action(d), d)
 }
@@ -58,6 +58,9 @@ func (e *Engine) judge(ctx context.Context, h *hearing, agents *fleet.Snapshot, 
 // rule returns d as the ruling on the action leaves it. With an error nothing
 // may go ahead.
 func (e *Engine) rule(ctx context.Context, h *hearing, a decide.Action, d handoff.Decision) (handoff.Decision, error) {
+	if err := e.checkPolicyUsable(); err != nil {
+		return handoff.Decision{}, err
+	}
 	set := h.policy.Set
 	if h.standing == nil || h.receiver != a.Trace.Receiver {
 		standing, err := e.standing(ctx, h, a)
@@ -114,7 +117,7 @@ func (e *Engine) proceed(s *step, agents *fleet.Snapshot, d handoff.Decision, h 
 	}
 	agent := agents.Agent(d.Agent)
 	if d.Verdict == handoff.Routed {
-		s.dispatch(d, newFlight(agent, userToken), e.id)
+		s.dispatch(d, e.newFlight(agent, userToken), e.id)
 		return
 	}
 	if d.Basis != handoff.Reply && d.Basis != handoff.Resend {
@@ -125,6 +128,7 @@ func (e *Engine) proceed(s *step, agents *fleet.Snapshot, d handoff.Decision, h 
 	if id := s.task.Approval; userToken != "" {
 		// The token is never stored, so only this process can pass it on.
 		e.userTokens.Store(id, userToken)
+		s.task.Held.TokenAt = e.id
 		time.AfterFunc(e.cfg.ApprovalTimeout, func() { e.userTokens.Delete(id) })
 	}
 }

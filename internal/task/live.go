@@ -58,12 +58,12 @@ func (l *live) look() (view, <-chan struct{}) {
 	return l.view, l.changed
 }
 
-// meets reports whether the task meets a condition, and whether this process is
-// driving it. The condition must not keep its argument.
-func (l *live) meets(condition func(*view) bool) (met, driven bool, changed <-chan struct{}) {
+// meets reports whether the task meets a condition, which must not keep its
+// argument.
+func (l *live) meets(condition func(*view) bool) (met bool, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return condition(&l.view), l.flight != nil, l.changed
+	return condition(&l.view), l.changed
 }
 
 // advance takes in a later version of the task, and wakes its watchers. The
@@ -113,6 +113,13 @@ func (e *Engine) hold(id string) *live {
 	return l
 }
 
+// held returns the task's live copy, or nil if nobody holds one.
+func (e *Engine) held(id string) *live {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.lives[id]
+}
+
 func (e *Engine) release(l *live) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -140,7 +147,7 @@ var errReadOnly = handoff.Errorf(handoff.Forbidden, "this key may only read that
 // inspect is [Engine.open] for a task that who only reads.
 func (e *Engine) inspect(ctx context.Context, who handoff.Principal, id string) (*live, error) {
 	l := e.hold(id)
-	if v, _ := l.look(); v.flight != nil && who.Reads(v.task.Caller) {
+	if v, _ := l.look(); v.flight != nil && who.Reads(v.task.Caller) && e.leasedSince(v.flight.began) {
 		return l, nil
 	}
 	if err := e.refresh(ctx, who, l); err != nil {

@@ -10,7 +10,14 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/plain"
+	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/policy"
+)
+
+const (
+	// policyEvery is how soon another hub's policy counts here if its notice is lost.
+	policyEvery = 2 * time.Second
+	inShadow    = " in shadow mode"
 )
 
 // Policy is a policy as it is put in force.
@@ -25,7 +32,7 @@ func (p *Policy) label() string {
 	case p == nil:
 		return ""
 	case p.Shadow:
-		return p.Set.Revision() + " in shadow mode"
+		return p.Set.Revision() + inShadow
 	}
 	return p.Set.Revision()
 }
@@ -51,8 +58,68 @@ func (e *Engine) SetPolicy(ctx context.Context, who handoff.Principal, p *Policy
 	if err != nil {
 		return err
 	}
+	e.enforce(p)
+	return nil
+}
+
+func (e *Engine) enforce(p *Policy) {
 	if e.policy.Swap(p).label() != p.label() {
 		e.cfg.Log.Info("the policy in force has changed", "revision", cmp.Or(p.label(), "none"))
+	}
+	e.policyUnusable.Store(false)
+}
+
+// startPolicy puts the config's policy in force. A replica that was given none
+// takes that of the running ones, instead of lifting it for all.
+func (e *Engine) startPolicy(ctx context.Context) error {
+	if e.cfg.Policy == nil {
+		// Whoever sets a policy has taken a lease before, so none is missed.
+		recorded, err := e.cfg.Store.PolicyInForce(ctx)
+		if err != nil || recorded == "" {
+			return err
+		}
+		if running, err := e.cfg.Store.InUse(ctx, e.id); err != nil {
+			return err
+		} else if running {
+			return e.followPolicy(ctx)
+		}
+	}
+	return e.SetPolicy(ctx, store.System, e.cfg.Policy)
+}
+
+// followPolicy takes up the policy that the database has in force.
+func (e *Engine) followPolicy(ctx context.Context) error {
+	e.changingPolicy.Lock()
+	defer e.changingPolicy.Unlock()
+	label, err := e.cfg.Store.PolicyInForce(ctx)
+	if err != nil {
+		return err
+	}
+	p := e.policy.Load()
+	if label == "" {
+		p = nil
+	} else if label != p.label() {
+		revision, shadow := strings.CutSuffix(label, inShadow)
+		sources, err := e.cfg.Store.PolicySources(ctx, revision)
+		if err != nil {
+			return err
+		}
+		p = &Policy{Shadow: shadow}
+		if p.Set, err = policy.Compile(sources, e.cfg.Evaluators); err != nil {
+			if !e.policyUnusable.Swap(true) {
+				e.cfg.Log.Error("this replica cannot compile the policy in force, so it refuses tasks: give it the same release and evaluators as the others",
+					"revision", revision, "error", err)
+			}
+			return nil
+		}
+	}
+	e.enforce(p)
+	return nil
+}
+
+func (e *Engine) checkPolicyUsable() error {
+	if e.policyUnusable.Load() {
+		return handoff.Errorf(handoff.Unavailable, "this replica cannot compile the policy in force, and its log says why: try another")
 	}
 	return nil
 }

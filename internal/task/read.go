@@ -5,14 +5,10 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/store"
 )
-
-// elsewhereEvery is how often a watcher looks for what another hub has done.
-const elsewhereEvery = 500 * time.Millisecond
 
 // Get returns one of who's tasks, with its content.
 func (e *Engine) Get(ctx context.Context, who handoff.Principal, id string) (handoff.Task, error) {
@@ -159,23 +155,16 @@ func (w *Watcher) waitFor(ctx context.Context, reached func(handoff.State) bool)
 // which would double the stack of each of thousands of waiting streams.
 func (w *Watcher) until(ctx context.Context, met func(*view) bool) error {
 	for {
-		done, driven, changed := w.live.meets(met)
+		done, changed := w.live.meets(met)
 		if done {
 			return nil
 		}
-		var elsewhere <-chan time.Time
-		if !driven {
-			elsewhere = time.After(elsewhereEvery)
-		}
 		select {
 		case <-changed:
-		case <-elsewhere:
-			// A database that is briefly down only delays the watcher.
-			_ = w.engine.refresh(ctx, store.System, w.live)
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-w.engine.running.Done():
-			if done, _, _ = w.live.meets(met); done {
+			if done, _ = w.live.meets(met); done {
 				return nil
 			}
 			return handoff.Errorf(handoff.Unavailable, "the hub is shutting down; task %s carries on when it is back", w.live.id)

@@ -15,22 +15,11 @@ import (
 )
 
 const (
-	// leaseTerm is how long a dead hub's tasks wait on a shared database.
-	leaseTerm     = 10 * time.Second
 	sweepEvery    = 2 * time.Second
 	sequenceEvery = 250 * time.Millisecond
 	// recoveryGrace is the least time that a recovered attempt has to be found.
 	recoveryGrace = 10 * time.Second
 )
-
-func (e *Engine) renewLease(ctx context.Context) error {
-	err := e.cfg.Store.Renew(ctx, e.id, time.Now().Add(leaseTerm))
-	if err == nil {
-		// An idle hub learns from this that its disk has room again.
-		e.noteStore(nil)
-	}
-	return err
-}
 
 // sweep takes over the attempts that nobody is driving: those of dead hubs, and
 // any of this hub's whose commit seemed to fail but did not.
@@ -38,13 +27,18 @@ func (e *Engine) sweep(ctx context.Context) error {
 	if e.draining.Err() != nil {
 		return nil
 	}
-	unattended, err := e.cfg.Store.Unattended(ctx, e.id, time.Now())
+	orphans, err := e.cfg.Store.Unattended(ctx, e.id)
 	if err != nil {
 		return err
 	}
+	// What broke this hub's lease, such as a restart of the database, may have
+	// broken those of living hubs. They get time to renew.
+	if !e.leasedSince(time.Now().Add(-2 * renewEvery)) {
+		return nil
+	}
 	var group errgroup.Group
 	group.SetLimit(64)
-	for _, orphan := range unattended {
+	for _, orphan := range orphans {
 		if !e.inHand(orphan.Task) {
 			group.Go(func() error { return e.adopt(ctx, orphan) })
 		}
@@ -53,9 +47,7 @@ func (e *Engine) sweep(ctx context.Context) error {
 }
 
 func (e *Engine) inHand(id string) bool {
-	e.mu.Lock()
-	l := e.lives[id]
-	e.mu.Unlock()
+	l := e.held(id)
 	if l == nil {
 		return false
 	}
@@ -69,18 +61,22 @@ func (e *Engine) adopt(ctx context.Context, orphan store.Owned) error {
 		return err
 	}
 	defer e.release(l)
+	// The hub that took an approval leaves the attempt to the one with the token.
+	v, _ := l.look()
+	kept, _ := e.userTokens.LoadAndDelete(v.task.Approval)
+	userToken, _ := kept.(string)
 	err = e.commit(ctx, l, func(s *step) error {
 		if s.task.State.Settled() || s.task.Owner != orphan.Owner || s.before.flight != nil {
 			return errSuperseded
 		}
 		a := s.attempt()
 		s.task.Owner, s.task.Epoch = e.id, s.task.Epoch+1
-		s.flight = &flight{number: a.Number, recovered: true}
+		s.flight = &flight{number: a.Number, began: time.Now(), recovered: true, userToken: userToken}
 		agent := e.cfg.Fleet.Now().Agent(a.Agent)
 		if agent == nil || agent.Line == nil || !agent.OpenTo(handoff.Principal{Name: s.task.Caller}) {
 			return nil
 		}
-		s.flight.agent = agent
+		s.flight.agent, s.flight.ticketed = agent, s.task.Ticketed && e.cfg.Store.Shared()
 		if a.State == handoff.AttemptSending && agent.Connects() {
 			a.State, a.RemoteTask = handoff.AttemptRunning, cmp.Or(a.RemoteTask, s.task.ID)
 		}

@@ -125,13 +125,14 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 	d := e.check(agents, t, c)
 	e.cfg.Metrics.Routed(time.Since(started))
 
+	var budget *store.Budget
 	if t.Tree != "" {
 		defer e.lockBudget(t.Tree)()
-		if d, err = e.applyBudget(ctx, t, d); err != nil {
+		if d, budget, err = e.applyBudget(ctx, t, d); err != nil {
 			return nil, err
 		}
 	}
-	hearing := e.hearing(claim)
+	checked, hearing := d, e.hearing(claim)
 	if d, err = e.judge(ctx, hearing, agents, t, c, d); err != nil {
 		return nil, err
 	}
@@ -142,11 +143,12 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 		t.Push = []store.Push{*m.Push}
 	}
 	l := e.hold(t.ID)
-	err = e.commit(ctx, l, func(s *step) error {
+	first := func(s *step) error {
 		s.task, s.claim, s.payload.Vector = t, claim, vector
 		s.task.Created, s.policy, s.arrived = s.now, hearing.policy, started
 		s.receive(h, handoff.Submitted)
 		if d.Agent != "" {
+			s.budget = budget
 			e.proceed(s, agents, d, h, who.UserToken)
 			s.raise(e.cfg.Observer.Decided(s.task.Task, h, d)...)
 		} else {
@@ -155,7 +157,13 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 			s.settle(handoff.Rejected, d.Code, d.Reason)
 		}
 		return nil
-	})
+	}
+	err = e.commit(ctx, l, first)
+	if over, ok := errors.AsType[*store.Overspent](err); ok {
+		// Another hub has just spent the rest of the budget.
+		d, t.Fallbacks = decide.ApplyBudget(e.cfg.Budget, checked, decide.Spent(over.Usage)), nil
+		err = e.commit(ctx, l, first)
+	}
 	if err != nil {
 		e.release(l)
 		return nil, err

@@ -29,6 +29,8 @@ type step struct {
 	// policy made the step's rulings, and charge is what they cost the caller.
 	policy *Policy
 	charge *store.Charge
+	budget *store.Budget
+	ticket store.TicketChange
 	// approvals are those that the step opened or changed.
 	approvals []handoff.Approval
 	// ended are the attempts that the step ended, and unrecorded those of them
@@ -121,7 +123,7 @@ func (s *step) dispatch(d handoff.Decision, f *flight, owner string) {
 	} else if d.Basis != handoff.Resend {
 		s.task.Confidence, s.task.Summary = d.Confidence, d.Summary()
 	}
-	f.number, s.flight = a.Number, f
+	f.number, s.flight, s.ticket.Take = a.Number, f, f.ticketed
 	s.task.Attempts = append(s.task.Attempts, a)
 	s.task.Agent, s.task.Skill, s.task.Code, s.task.Owner = d.Agent, d.Skill, "", owner
 	s.decided(d, a)
@@ -179,7 +181,8 @@ func (s *step) raise(signals ...handoff.Signal) {
 // seal returns the step as the store takes it, with the entries bound to the
 // payload's digest.
 func (s *step) seal() (store.Commit, error) {
-	c := store.Commit{Claim: s.claim, Entries: s.entries, Charge: s.charge, Approvals: s.approvals, Reviews: s.reviews()}
+	s.settleTicket()
+	c := store.Commit{Budget: s.budget, Ticket: s.ticket, Claim: s.claim, Entries: s.entries, Charge: s.charge, Approvals: s.approvals, Reviews: s.reviews()}
 	if s.payload.Handoff != nil || len(s.payload.Events) > 0 {
 		sealed, err := s.payload.Seal()
 		if err != nil {

@@ -8,41 +8,90 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Postgres starts a throwaway PostgreSQL server on loopback for one test, and
 // returns its URL.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	bin := postgresFolder()
-	if bin == "" {
+	return StartPostgres(t).URL
+}
+
+// PostgresServer is a server that a test may crash.
+type PostgresServer struct {
+	URL string
+
+	bin, dir, port string
+	databases      atomic.Int64
+}
+
+// StartPostgres starts a server that ends with the test.
+func StartPostgres(t testing.TB) *PostgresServer {
+	t.Helper()
+	s := &PostgresServer{bin: postgresFolder(), port: FreePort(t)}
+	if s.bin == "" {
 		Missing(t, "PostgreSQL's initdb and pg_ctl (Debian: apt-get install postgresql)")
 	}
 	// The test's own folder is closed to the user that a root test runs it as.
-	dir, err := os.MkdirTemp("", "baton-postgres-")
+	var err error
+	if s.dir, err = os.MkdirTemp("", "baton-postgres-"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(s.dir) })
+	s.run(t, "initdb", "--pgdata=data", "--username=baton", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
+	s.Start(t)
+	t.Cleanup(func() { s.Crash(t) })
+	s.URL = s.url("postgres")
+	return s
+}
+
+func (s *PostgresServer) url(database string) string {
+	return "postgres://baton@127.0.0.1:" + s.port + "/" + database + "?sslmode=disable"
+}
+
+// NewDatabase returns the URL of another empty database.
+func (s *PostgresServer) NewDatabase(t testing.TB) string {
+	t.Helper()
+	name := fmt.Sprint("test", s.databases.Add(1))
+	conn, err := pgx.Connect(t.Context(), s.URL)
+	if err == nil {
+		_, err = conn.Exec(t.Context(), "CREATE DATABASE "+name)
+		_ = conn.Close(t.Context())
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	run := func(program string, args ...string) {
-		t.Helper()
-		cmd := exec.CommandContext(context.Background(), filepath.Join(bin, program), args...)
-		cmd.Dir = dir
-		if err := dropRoot(cmd, dir); err != nil {
-			t.Fatal(err)
-		}
-		if out, err := cmd.CombinedOutput(); err != nil {
-			log, _ := os.ReadFile(filepath.Join(dir, "log"))
-			t.Fatalf("%s: %v\n%s%s", program, err, out, log)
-		}
+	return s.url(name)
+}
+
+// Crash stops the server with no warning to its clients, and no checkpoint.
+func (s *PostgresServer) Crash(t testing.TB) {
+	t.Helper()
+	s.run(t, "pg_ctl", "stop", "--pgdata=data", "--mode=immediate")
+}
+
+// Start starts the server again, at the same address.
+func (s *PostgresServer) Start(t testing.TB) {
+	t.Helper()
+	s.run(t, "pg_ctl", "start", "--pgdata=data", "--log=log", "--wait", "--timeout=300", "--options",
+		fmt.Sprintf("-p %s -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c shared_buffers=16MB -c max_connections=300", s.port))
+}
+
+func (s *PostgresServer) run(t testing.TB, program string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(context.Background(), filepath.Join(s.bin, program), args...)
+	cmd.Dir = s.dir
+	if err := dropRoot(cmd, s.dir); err != nil {
+		t.Fatal(err)
 	}
-	port := FreePort(t)
-	run("initdb", "--pgdata=data", "--username=baton", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
-	run("pg_ctl", "start", "--pgdata=data", "--log=log", "--wait", "--timeout=300", "--options",
-		fmt.Sprintf("-p %s -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c shared_buffers=16MB", port))
-	t.Cleanup(func() { run("pg_ctl", "stop", "--pgdata=data", "--mode=immediate") })
-	return "postgres://baton@127.0.0.1:" + port + "/postgres?sslmode=disable"
+	if out, err := cmd.CombinedOutput(); err != nil {
+		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+		t.Fatalf("%s: %v\n%s%s", program, err, out, log)
+	}
 }
 
 func postgresFolder() string {

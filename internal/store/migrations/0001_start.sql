@@ -11,6 +11,12 @@ CREATE TABLE leases (
     expires BIGINT NOT NULL
 );
 
+-- What replicas may do only so often between them, such as a caller's requests.
+CREATE TABLE allowances (
+    name     TEXT PRIMARY KEY,
+    refilled BIGINT NOT NULL
+);
+
 CREATE TABLE api_keys (
     id     TEXT PRIMARY KEY,
     hash   TEXT NOT NULL UNIQUE,
@@ -33,6 +39,20 @@ CREATE TABLE agent_revisions (
     record   {bytes} NOT NULL
 );
 CREATE INDEX agent_revisions_by_name ON agent_revisions (name, revision);
+
+CREATE TABLE trust (
+    agent   TEXT PRIMARY KEY,
+    trust   DOUBLE PRECISION NOT NULL,
+    updated BIGINT NOT NULL
+);
+
+-- The line for each agent that has a limit, on a shared database.
+CREATE TABLE tickets (
+    id    {serial},
+    agent TEXT NOT NULL,
+    task  TEXT NOT NULL UNIQUE
+);
+CREATE INDEX tickets_by_agent ON tickets (agent, id);
 
 -- The key is a digest of the encoder's id and the text.
 CREATE TABLE vectors (
