@@ -84,6 +84,8 @@ type Config struct {
 
 	// DrainTimeout is how long Close waits for tasks: 20 seconds if unset.
 	DrainTimeout time.Duration `yaml:"drain_timeout"`
+	// Log is how `baton serve` logs. The library does not read it.
+	Log LogConfig `yaml:"log"`
 
 	// Strict makes Run return a [*RefusalError] with a task that no agent was
 	// given. Otherwise the refusal is only the task's recorded state.

@@ -87,6 +87,7 @@ func Open(ctx context.Context, cfg Config) (*Hub, error) {
 		h.openLearning,
 		h.openTasks,
 		h.startPlans,
+		h.openGauges,
 		h.openDoors,
 		h.openChores,
 	} {

@@ -2,12 +2,37 @@ package baton
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/build"
 )
+
+// LogConfig is how `baton serve` logs, to standard error. The library uses
+// [Config.Logger] in its place.
+type LogConfig struct {
+	// Format is "text" if unset, or "json".
+	Format string `yaml:"format"`
+	// Level is "debug", "info", "warn" or "error": "info" if unset.
+	Level string `yaml:"level"`
+}
+
+// Validate reports a format or a level that does not exist.
+func (c LogConfig) Validate() error {
+	switch {
+	case !slices.Contains([]string{"", "text", "json"}, strings.ToLower(c.Format)):
+		return fmt.Errorf("there is no log format %.40q: write text or json", c.Format)
+	case !slices.Contains([]string{"", "debug", "info", "warn", "error"}, strings.ToLower(c.Level)):
+		return fmt.Errorf("there is no log level %.40q: write debug, info, warn or error", c.Level)
+	}
+	return nil
+}
 
 // Explain returns why a task went where it did. id is the task's, or the
 // caller's own for the handoff.
@@ -31,6 +56,18 @@ func (h *Hub) Trace(ctx context.Context, session string) ([]handoff.TraceEvent, 
 // signal is in the ledger. A hook that panics or hangs is logged and delays no
 // task; one that falls 1,024 signals behind misses some.
 func (h *Hub) OnSignal(fn func(Signal), kinds ...handoff.SignalKind) { h.hooks.Add(fn, kinds...) }
+
+// openGauges adds the series that say how the hub stands, which alerts rest on.
+func (h *hub) openGauges(context.Context) error {
+	h.metrics.Backlog(h.store)
+	h.metrics.Flag("ready", "1 while the hub takes tasks.", func() bool { return h.tasks.Ready() == nil })
+	h.metrics.Flag("routing_degraded", "1 if the sentence model did not load, so that routing goes by words alone.", func() bool { return h.degraded != "" })
+	h.metrics.Gauge("circuits_open", "Agents that are out of routing after failures in a row.", func() int { return h.fleet.Now().OpenCircuits(time.Now()) })
+	if h.tls != nil {
+		h.metrics.Gauge("tls_expiry_timestamp_seconds", "When the certificate being served expires.", func() int { return int(auth.Expiry(h.tls).Unix()) })
+	}
+	return nil
+}
 
 func (c Config) tracer() trace.Tracer {
 	if c.TracerProvider == nil {

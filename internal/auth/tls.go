@@ -50,6 +50,13 @@ func ServerTLS(t TLS, log *slog.Logger) (*tls.Config, error) {
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: r.config}, nil
 }
 
+// Expiry returns when the certificate expires that a config from [TLS.Server]
+// now serves.
+func Expiry(server *tls.Config) time.Time {
+	current, _ := server.GetConfigForClient(nil) // the reloader never fails
+	return current.Certificates[0].Leaf.NotAfter
+}
+
 func (t TLS) load() (*tls.Config, error) {
 	pair, err := ReadKeyPair(t.CertFile, t.KeyFile)
 	if err != nil {
@@ -133,6 +140,7 @@ func (r *reloader) config(*tls.ClientHelloInfo) (*tls.Config, error) {
 			r.log.Warn("the TLS files changed and cannot be used, so the old ones stand", "error", err)
 		} else {
 			r.current = next
+			r.log.Info("the TLS files changed, and new connections use them", "expires", next.Certificates[0].Leaf.NotAfter)
 		}
 	}
 	return r.current, nil

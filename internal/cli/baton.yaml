@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=./baton.schema.json
+#
 # baton's config. Every key is optional; those commented out show their defaults
 # or an example. Paths are relative to this file. Changes to the agents and the
 # policy apply while the hub runs, and the rest at its next start.
@@ -42,3 +44,7 @@ agents:
 # webhooks:
 #   - url: https://ops.example.com/baton
 #     secret_env: BATON_WEBHOOK_SECRET
+
+# log:
+#   format: text   # or json
+#   level: info

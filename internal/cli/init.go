@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 )
@@ -16,7 +17,7 @@ var startingConfig []byte
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [FILE]",
-		Short: "Write a commented " + defaultConfig,
+		Short: "Write a commented " + defaultConfig + ", and its schema",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			path, next := defaultConfig, "baton serve"
@@ -28,7 +29,13 @@ func (a *app) initCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			return a.show(map[string]string{"file": path}, func() { a.say("Wrote %s. List your agents in it, then run: %s", path, next) })
+			schema := filepath.Join(filepath.Dir(path), schemaFile)
+			if err := os.WriteFile(schema, configSchema, 0o644); err != nil {
+				return err
+			}
+			return a.show(map[string]string{"file": path, "schema": schema}, func() {
+				a.say("Wrote %s, and %s for your editor. List your agents in the first, then run: %s", path, schema, next)
+			})
 		},
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -54,8 +53,6 @@ func (a *app) field(label, value string) {
 		a.say("  %-11s %s", label, plain.Line(value, 1000))
 	}
 }
-
-func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.err, nil)) }
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)

@@ -15,6 +15,7 @@ import (
 	"github.com/baton/baton"
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/door/rest"
+	"github.com/baton/baton/internal/metrics"
 	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/policyfile"
 	"github.com/baton/baton/policy"
@@ -223,7 +224,7 @@ func watchPolicy(ctx context.Context, hub *baton.Hub, log *slog.Logger, f serveF
 				}
 				err = hub.ReloadPolicy(ctx, cfg)
 			}
-			if err != nil {
+			if metrics.Loaded("policy", err); err != nil {
 				log.Error("the changed policy is refused, and the last good one stands", "error", err)
 			}
 		})

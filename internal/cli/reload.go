@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/baton/baton"
+	"github.com/baton/baton/internal/metrics"
 )
 
 const watchEvery = 500 * time.Millisecond
@@ -58,7 +59,7 @@ func reload(ctx context.Context, hub *baton.Hub, log *slog.Logger, f serveFlags)
 	if err == nil {
 		err = hub.Reload(ctx, cfg)
 	}
-	if err != nil {
+	if metrics.Loaded("config", err); err != nil {
 		log.Error("the changed config is refused, and the last good one stands", "error", err)
 		return
 	}

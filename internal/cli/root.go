@@ -8,11 +8,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/baton/baton/internal/build"
 	"github.com/baton/baton/internal/plain"
 )
 
@@ -86,7 +86,7 @@ that you last started on this machine.
 
 Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 5 waiting for someone.`,
-		Version:       version(),
+		Version:       build.Read().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -139,6 +139,9 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 refused, 4 failed or canceled,
 		a.modelCommand(),
 		a.backupCommand(),
 		a.restoreCommand(),
+		a.healthCommand(),
+		a.schemaCommand(),
+		a.versionCommand(),
 	)
 	return root
 }
@@ -171,11 +174,4 @@ func takes(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

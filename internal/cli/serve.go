@@ -12,12 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/baton/baton"
+	"github.com/baton/baton/internal/build"
+	"github.com/baton/baton/internal/metrics"
 	"github.com/baton/baton/internal/tracing/otlp"
 )
 
 // serveFlags override the config file.
 type serveFlags struct {
-	internalListen                                     string
+	internalListen, logFormat, logLevel                string
 	config, listen, data, database, encoder, publicURL string
 	agents, allowAddresses, policy                     []string
 	anonymous, retry, shadow                           bool
@@ -51,6 +53,8 @@ this machine find it by themselves. SIGTERM or Ctrl-C lets tasks finish first.`,
 	flags.StringSliceVar(&f.allowAddresses, "allow-address", nil, "a private `CIDR` range that callers' webhooks and card URLs may reach; repeatable")
 	flags.BoolVar(&f.retry, "retry", false, "move every task to the next fit agent when that is safe")
 	flags.BoolVar(&f.anonymous, "anonymous", false, "admit requests with no key, all as one caller")
+	flags.StringVar(&f.logFormat, "log-format", "", "the log's `FORMAT`: text or json (default text)")
+	flags.StringVar(&f.logLevel, "log-level", "", "the least `LEVEL` to log: debug, info, warn or error (default info)")
 	return cmd
 }
 
@@ -75,6 +79,10 @@ func (f serveFlags) load() (cfg baton.Config, err error) {
 	cfg.Policy, cfg.Shadow = append(cfg.Policy, f.policy...), cfg.Shadow || f.shadow
 	cfg.AllowAddresses = append(cfg.AllowAddresses, f.allowAddresses...)
 	cfg.Anonymous, cfg.Retry = cfg.Anonymous || f.anonymous, cfg.Retry || f.retry
+	cfg.Log = baton.LogConfig{Format: cmp.Or(f.logFormat, cfg.Log.Format), Level: cmp.Or(f.logLevel, cfg.Log.Level)}
+	if err := cfg.Log.Validate(); err != nil {
+		return cfg, usageError{err}
+	}
 	return cfg, nil
 }
 
@@ -86,7 +94,21 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	if err != nil {
 		return err
 	}
-	cfg.Logger, cfg.Encoder.Progress = a.logger(), a.downloadProgress()
+	metrics.Loaded("config", nil)
+	metrics.Loaded("policy", nil)
+	if cfg.Logger = newLogger(a.err, cfg.Log); !logsJSON(cfg.Log) {
+		cfg.Encoder.Progress = a.downloadProgress()
+		return a.runHub(ctx, f, cfg)
+	}
+	cfg.Encoder.Progress = logDownload(cfg.Logger)
+	if err = a.runHub(ctx, f, cfg); err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	cfg.Logger.Error("the hub has stopped", "error", err)
+	return exit(exitError)
+}
+
+func (a *app) runHub(ctx context.Context, f serveFlags, cfg baton.Config) (err error) {
 	var flush func()
 	if cfg.TracerProvider, flush, err = otlp.Start(ctx, cfg.Logger); err != nil {
 		return err
@@ -119,6 +141,10 @@ func (a *app) greet(s *server, cfg baton.Config) error {
 		cfg.Logger.Warn("anyone who can reach this address can send tasks, because anonymous is set")
 	}
 	return a.show(map[string]any{"url": s.url, "admin_url": s.local.URL, "key_file": s.local.KeyFile, "agents": agents}, func() {
+		if logsJSON(cfg.Log) {
+			cfg.Logger.Info("baton is listening", "url", s.url, "admin_url", s.local.URL, "key_file", s.local.KeyFile, "agents", agents, "version", build.Read().Version)
+			return
+		}
 		a.say("baton is listening on %s", s.url)
 		if s.local.URL != s.url {
 			a.field("internal", s.local.URL)

@@ -79,6 +79,16 @@ func (s *Snapshot) changedCards(added []*Agent) []card.Card {
 // Len returns the number of agents.
 func (s *Snapshot) Len() int { return len(s.agents) }
 
+// OpenCircuits counts the agents that failures have taken out of routing.
+func (s *Snapshot) OpenCircuits(now time.Time) (n int) {
+	for _, a := range s.agents {
+		if a.Health.circuit(now) != "" {
+			n++
+		}
+	}
+	return n
+}
+
 // Agent returns the agent with exactly that name, whoever may see it.
 func (s *Snapshot) Agent(name string) *Agent {
 	if name == Planner {

@@ -9,8 +9,8 @@ import (
 	"github.com/baton/baton/handoff"
 )
 
-// version is the format of the entries that this release writes.
-const version = 1
+// Format is the format of the entries that this release writes.
+const Format = 1
 
 // Kind says which of an entry's bodies is set.
 type Kind string

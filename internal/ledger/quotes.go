@@ -107,7 +107,7 @@ func (e *Entry) restore(body []byte) error {
 // Encode returns the entry's permanent bytes, and the quotes that were taken out
 // of it, which are zero if it had none.
 func (e Entry) Encode() (body []byte, quoted Sealed, err error) {
-	e.Version, e.Quotes = version, ""
+	e.Version, e.Quotes = Format, ""
 	if e.Task != "" {
 		if q, found := e.extract(); found {
 			if quoted, err = seal(q); err != nil {

@@ -74,8 +74,8 @@ func (r Record) entry() (Entry, error) {
 	if err := json.Unmarshal(r.Entry, &e); err != nil {
 		return e, fmt.Errorf("unreadable entry: %w", err)
 	}
-	if e.Version != version {
-		return e, fmt.Errorf("the entry has format %d, and this release reads format %d", e.Version, version)
+	if e.Version != Format {
+		return e, fmt.Errorf("the entry has format %d, and this release reads format %d", e.Version, Format)
 	}
 	return e, nil
 }

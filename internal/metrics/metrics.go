@@ -29,7 +29,7 @@ type Metrics struct {
 
 // New returns every series at zero.
 func New() *Metrics {
-	m := &Metrics{}
+	m := &Metrics{all: []prometheus.Collector{buildInfo()}}
 	m.rulings = newRulings(m)
 	m.routes = labelled(m, "routes_total", "Decisions, by verdict.", "verdict", handoff.Routed, handoff.Abstained, handoff.Blocked, handoff.Escalated)
 	m.blocks = labelled(m, "blocks_total", "Blocked decisions, by the check that refused.", "code",
@@ -152,7 +152,7 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 // request that seesNames gets the pairs.
 func (m *Metrics) Handler(seesNames func(*http.Request) bool) http.Handler {
 	registry, pairs := prometheus.NewRegistry(), prometheus.NewRegistry()
-	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m, refusals, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	pairs.MustRegister(m.rulings.pairs)
 	nameless := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	named := promhttp.HandlerFor(prometheus.Gatherers{registry, pairs}, promhttp.HandlerOpts{})

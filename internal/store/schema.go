@@ -31,6 +31,9 @@ func scripts() (all []string) {
 	return all
 }
 
+// Format returns the format of the databases that this release writes.
+func Format() int { return len(scripts()) }
+
 func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 	var steps []*goose.Migration
 	for i, script := range scripts() {
