@@ -27,8 +27,8 @@ type Config struct {
 	// Listen is the address on which `baton serve` listens. The library does not
 	// read it.
 	Listen string `yaml:"listen"`
-	// InternalListen is a second address for `baton serve`. With it, Listen serves
-	// [Hub.PublicHandler], which refuses admins and InternalRoles.
+	// InternalListen is a second address for `baton serve`. With it, Listen
+	// refuses admins and InternalRoles.
 	InternalListen string         `yaml:"internal_listen"`
 	InternalRoles  []handoff.Role `yaml:"internal_roles"`
 	TLS            TLS            `yaml:"tls"`
@@ -62,17 +62,18 @@ type Config struct {
 	Breaker Breaker       `yaml:"breaker"`
 	Network NetworkConfig `yaml:"network"`
 
+	// Encoder chooses the sentence model that routing uses.
 	Encoder EncoderConfig `yaml:"encoder"`
 	Routing Thresholds    `yaml:"routing"`
-	// Retry treats every handoff as if it set [handoff.Handoff.Retry].
+	// Retry treats every handoff as if it asked for retries.
 	Retry      bool         `yaml:"retry"`
 	Delegation Budget       `yaml:"delegation"`
 	Signals    SignalConfig `yaml:"signals"`
 	Webhooks   []Webhook    `yaml:"webhooks"`
 
-	// Policy lists files and folders of blueprints, and Blueprints holds more as
-	// text. With neither, nothing is judged.
-	Policy     []string        `yaml:"policy"`
+	// Policy lists files and folders of blueprints. With none, nothing is judged.
+	Policy []string `yaml:"policy"`
+	// Blueprints holds more of them, as text.
 	Blueprints []policy.Source `yaml:"-"`
 	// Evaluators adds kinds of metric evaluator that blueprints may name.
 	Evaluators map[string]policy.Evaluator `yaml:"-"`
@@ -82,7 +83,7 @@ type Config struct {
 	ApprovalTimeout time.Duration `yaml:"approval_timeout"`
 	Freshness       Freshness     `yaml:"freshness"`
 
-	// DrainTimeout is how long Close waits for tasks: 20 seconds if unset.
+	// DrainTimeout is how long a closing hub waits for tasks: 20 seconds if unset.
 	DrainTimeout time.Duration `yaml:"drain_timeout"`
 	// Log is how `baton serve` logs. The library does not read it.
 	Log LogConfig `yaml:"log"`
