@@ -26,7 +26,7 @@ import (
 // Every later release must read this, so a change to it takes a new number.
 const (
 	magic  = "baton backup "
-	format = 1
+	Format = 1
 
 	tagHeader = 'H' // JSON
 	tagDigest = 'D'
@@ -66,7 +66,7 @@ type writer struct {
 func newWriter(out io.Writer, h header) *writer {
 	w := &writer{out: bufio.NewWriterSize(out, 64<<10), sum: sha256.New()}
 	summed := io.MultiWriter(w.out, w.sum)
-	_, _ = fmt.Fprintf(summed, "%s%d\n", magic, format)
+	_, _ = fmt.Fprintf(summed, "%s%d\n", magic, Format)
 	w.zip, _ = gzip.NewWriterLevel(summed, gzip.BestSpeed) // the level is valid
 	w.items = bufio.NewWriter(w.zip)
 	body, _ := json.Marshal(h) // it has nothing that could fail
@@ -159,8 +159,8 @@ func newReader(in io.Reader) (*reader, error) {
 	switch written, _ := strconv.Atoi(strings.TrimSuffix(number, "\n")); {
 	case !ours:
 		return nil, errNotBackup
-	case written > format:
-		return nil, fmt.Errorf("the backup has format %d, from a newer release, and this one reads up to %d: upgrade baton", written, format)
+	case written > Format:
+		return nil, fmt.Errorf("the backup has format %d, from a newer release, and this one reads up to %d: upgrade baton", written, Format)
 	}
 	r.file.sum.Write(line)
 	zip, err := gzip.NewReader(r.file)

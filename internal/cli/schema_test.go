@@ -65,7 +65,7 @@ func TestEveryConfigInTheDocsFitsTheSchema(t *testing.T) {
 	t.Setenv("BATON_WEBHOOK_SECRET", "secret")
 	starting := string(startingConfig)
 	configs := []string{starting, regexp.MustCompile(`(?m)^( *)# ( *(- )?[a-z_]+:( |$))`).ReplaceAllString(starting, "$1$2")}
-	for _, pattern := range []string{"*.md", "docs/*.md", "deploy/*.yaml", "examples/*/*.yaml"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "deploy/config/*.yaml", "examples/*/*.yaml"} {
 		paths, _ := filepath.Glob("../../" + pattern)
 		for _, path := range paths {
 			text := textOf(t, path)

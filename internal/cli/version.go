@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/baton/baton/internal/backup"
 	"github.com/baton/baton/internal/build"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/store"
@@ -19,7 +20,7 @@ func (a *app) versionCommand() *cobra.Command {
 			v := struct {
 				build.Info
 				Formats map[string]int `json:"formats"`
-			}{build.Read(), map[string]int{"database": store.Format(), "ledger": ledger.Format}}
+			}{build.Read(), map[string]int{"database": store.Format(), "ledger": ledger.Format, "backup": backup.Format}}
 			return a.show(v, func() {
 				a.say("baton %s", v.Version)
 				if v.Modified {
@@ -28,7 +29,7 @@ func (a *app) versionCommand() *cobra.Command {
 				a.field("commit", v.Commit)
 				a.field("go", v.Go)
 				a.field("platform", v.Platform)
-				a.field("formats", fmt.Sprintf("database %d, ledger %d", v.Formats["database"], v.Formats["ledger"]))
+				a.field("formats", fmt.Sprintf("database %d, ledger %d, backup %d", store.Format(), ledger.Format, backup.Format))
 			})
 		},
 	}

@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=../../internal/cli/baton.schema.json
+#
+# The config of the hubs in compose.yaml: see docs/config.md.
+
+public_url: http://127.0.0.1:7420
+
+agents:
+  # - http://writer:9001
