@@ -58,7 +58,7 @@ func (h *hub) openDoors(context.Context) error {
 		Audit:    h.audit,
 		Log:      h.log,
 	})
-	h.network.Mount(mux, ws.Hub{Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Secret: h.store.Secret(), Log: h.log})
+	h.network.Mount(mux, ws.Hub{Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Store: h.store, Log: h.log})
 	a2a.Mount(mux, a2a.Hub{
 		Auth: h.auth, Fleet: h.fleet, Tasks: h.tasks, Guard: h.guard,
 		PublicURL: h.cfg.PublicURL, Anonymous: h.cfg.Anonymous, Log: h.log,

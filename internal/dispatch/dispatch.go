@@ -46,6 +46,8 @@ type Request struct {
 	UserToken string
 	// Trace is where the agent's work belongs in a trace, if the task is in one.
 	Trace tracing.Place
+	// SentTo is the [Error.SentTo] of the replica that passed the attempt on.
+	SentTo string
 	// Reached, if set, is told whether each poll of the work got through.
 	Reached func(bool)
 }
@@ -91,6 +93,11 @@ type Error struct {
 	Message string
 	// Cause is for errors.Is; it is never shown.
 	Cause error
+	// Elsewhere, if set, names the replica that has the agent's socket. The attempt
+	// has not ended: that one sends it if it was not delivered, and else follows it.
+	Elsewhere string
+	// SentTo then names the process that was sent it, unless that has shown that it got it.
+	SentTo string
 
 	// fix is the end of Message, where that is advice.
 	fix string

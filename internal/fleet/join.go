@@ -22,6 +22,8 @@ type Connection interface {
 	dispatch.Agent
 	// Absence says why the agent cannot be reached now, or returns "".
 	Absence() string
+	// Holder names the other replica that has the agent's socket, or returns "".
+	Holder() string
 }
 
 // lobby gathers the agents that join while an edit is being stored, so that
@@ -52,11 +54,12 @@ func (f *Fleet) Join(ctx context.Context, who handoff.Principal, spec Spec) (*Ag
 	if err != nil {
 		return nil, err
 	}
-	if r == nil {
+	if r != nil {
+		if err := f.prepare(ctx, s, *r); err != nil {
+			return nil, err
+		}
+	} else if !f.Store.Shared() { // else another replica may have just changed it
 		return s.agents[spec.Name], nil
-	}
-	if err := f.prepare(ctx, s, *r); err != nil {
-		return nil, err
 	}
 	j := &joiner{who: who, spec: spec}
 	f.lobby.wait(j)
@@ -211,6 +214,14 @@ func (a *Agent) yieldsTo(who handoff.Principal, name string) error {
 // Connects reports whether the agent connects to the hub. It then knows each
 // task by the hub's id, from the moment that the task is sent.
 func (a *Agent) Connects() bool { return a.record.Connected }
+
+// Holder names the other replica that alone can reach the agent, or returns "".
+func (a *Agent) Holder() string {
+	if c, ok := a.Line.(Connection); ok {
+		return c.Holder()
+	}
+	return ""
+}
 
 func (a *Agent) absence() string {
 	if c, ok := a.Line.(Connection); ok {

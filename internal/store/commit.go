@@ -19,6 +19,8 @@ type Task struct {
 	// counts the times that a hub has taken the task over.
 	Owner string `json:"owner,omitempty"`
 	Epoch int    `json:"epoch,omitempty"`
+	// SentTo is what the last owner told the next of where the attempt went.
+	SentTo string `json:"sent_to,omitempty"`
 	// Restored is the last attempt that the hub of a backup may have gone on to send.
 	Restored int `json:"restored,omitempty"`
 	// Ticketed is set while the attempt has a ticket.

@@ -12,8 +12,9 @@ import (
 	"strings"
 )
 
-// transient tables describe the hubs that are running, and would mislead any other.
-var transient = []string{"leases", "allowances"}
+// transient tables describe the running hubs and who is connected to them, and would
+// mislead any other.
+var transient = []string{"leases", "allowances", "presence", "sign_ins"}
 
 // Contents is all that a database holds, in a form that fits both kinds.
 type Contents struct {

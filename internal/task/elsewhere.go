@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/store"
 )
 
@@ -124,6 +125,17 @@ func (e *Engine) hearCancel(key string) {
 			}
 		}()
 	}
+}
+
+// handOver leaves an attempt under way to the hub that has its agent's socket.
+func (e *Engine) handOver(l *live, f *flight, moved *dispatch.Error) {
+	_ = e.persist(l, f, func(s *step) error { // it fails only once the attempt is no longer this hub's
+		s.task.Owner, s.task.SentTo = moved.Elsewhere, moved.SentTo
+		if moved.Outcome == dispatch.NotDelivered {
+			s.attempt().State = handoff.AttemptQueued
+		}
+		return nil
+	})
 }
 
 // handTo leaves the step's new attempt, queued, for another hub to adopt.

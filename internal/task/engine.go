@@ -185,7 +185,7 @@ func (e *Engine) Ready() error {
 	if e.draining.Err() != nil {
 		return errDraining
 	}
-	if e.failing.Load() || !e.leasedSince(time.Now()) {
+	if e.failing.Load() || !e.LeasedSince(time.Now()) {
 		return handoff.Errorf(handoff.Unavailable, "the hub cannot write to its database")
 	}
 	return e.checkPolicyUsable()

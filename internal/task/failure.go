@@ -55,6 +55,10 @@ func (e *Engine) conclude(l *live, f *flight, cause error) {
 	if errors.Is(cause, errSuperseded) || errors.Is(cause, errStopping) {
 		return
 	}
+	if moved, ok := errors.AsType[*dispatch.Error](cause); ok && moved.Elsewhere != "" {
+		e.handOver(l, f, moved)
+		return
+	}
 	if e.running.Err() != nil && provablyUnsent(cause) {
 		_ = e.persist(l, f, func(s *step) error { // else it is found as sending, and so uncertain
 			s.attempt().State = handoff.AttemptQueued

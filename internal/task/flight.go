@@ -22,6 +22,8 @@ type flight struct {
 	userToken string
 	// recovered attempts were begun by an earlier hub.
 	recovered bool
+	// sentTo is the [dispatch.Error.SentTo] of a hub that handed the attempt over.
+	sentTo string
 	// lost is when the agent went out of reach, while it is.
 	lost    atomic.Pointer[time.Time]
 	hasTurn bool
@@ -130,6 +132,7 @@ func (e *Engine) prepare(l *live, f *flight) (func(dispatch.Emit) error, error) 
 	if err != nil {
 		return nil, err
 	}
+	req.SentTo = f.sentTo
 	req.Reached = func(reached bool) { e.noteReach(l, f, reached) }
 	switch v.attempt().State {
 	case handoff.AttemptRunning:

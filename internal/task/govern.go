@@ -118,6 +118,9 @@ func (e *Engine) proceed(s *step, agents *fleet.Snapshot, d handoff.Decision, h 
 	agent := agents.Agent(d.Agent)
 	if d.Verdict == handoff.Routed {
 		s.dispatch(d, e.newFlight(agent, userToken), e.id)
+		if hub := agent.Holder(); hub != "" {
+			s.handTo(hub)
+		}
 		return
 	}
 	if d.Basis != handoff.Reply && d.Basis != handoff.Resend {

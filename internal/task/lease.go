@@ -50,15 +50,18 @@ func (e *Engine) renewLease(ctx context.Context) error {
 	return err
 }
 
-// leasedSince reports whether no other hub can have taken over since that time.
-func (e *Engine) leasedSince(since time.Time) bool {
+// ID names this hub's lease.
+func (e *Engine) ID() string { return e.id }
+
+// LeasedSince reports whether no other hub can have taken over since that time.
+func (e *Engine) LeasedSince(since time.Time) bool {
 	return !e.cfg.Store.Shared() || e.lease.unbroken(since, time.Now())
 }
 
 // confirm returns nil if f's attempt is still this hub's. A hub that was frozen
 // must ask before it does anything to an agent.
 func (e *Engine) confirm(l *live, f *flight) error {
-	if e.leasedSince(f.began) {
+	if e.LeasedSince(f.began) {
 		return nil
 	}
 	return e.persist(l, f, func(*step) error { return nil })

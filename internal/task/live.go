@@ -147,7 +147,7 @@ var errReadOnly = handoff.Errorf(handoff.Forbidden, "this key may only read that
 // inspect is [Engine.open] for a task that who only reads.
 func (e *Engine) inspect(ctx context.Context, who handoff.Principal, id string) (*live, error) {
 	l := e.hold(id)
-	if v, _ := l.look(); v.flight != nil && who.Reads(v.task.Caller) && e.leasedSince(v.flight.began) {
+	if v, _ := l.look(); v.flight != nil && who.Reads(v.task.Caller) && e.LeasedSince(v.flight.began) {
 		return l, nil
 	}
 	if err := e.refresh(ctx, who, l); err != nil {

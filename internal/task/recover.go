@@ -33,7 +33,7 @@ func (e *Engine) sweep(ctx context.Context) error {
 	}
 	// What broke this hub's lease, such as a restart of the database, may have
 	// broken those of living hubs. They get time to renew.
-	if !e.leasedSince(time.Now().Add(-2 * renewEvery)) {
+	if !e.LeasedSince(time.Now().Add(-2 * renewEvery)) {
 		return nil
 	}
 	var group errgroup.Group
@@ -72,6 +72,7 @@ func (e *Engine) adopt(ctx context.Context, orphan store.Owned) error {
 		a := s.attempt()
 		s.task.Owner, s.task.Epoch = e.id, s.task.Epoch+1
 		s.flight = &flight{number: a.Number, began: time.Now(), recovered: true, userToken: userToken}
+		s.flight.sentTo, s.task.SentTo = s.task.SentTo, ""
 		agent := e.cfg.Fleet.Now().Agent(a.Agent)
 		if agent == nil || agent.Line == nil || !agent.OpenTo(handoff.Principal{Name: s.task.Caller}) {
 			return nil

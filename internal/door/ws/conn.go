@@ -37,8 +37,8 @@ type conn struct {
 	registration
 	// greeted is closed once the registration has been answered.
 	greeted chan struct{}
-	// leaving connections get no new tasks, and expelled ones are being closed.
-	leaving, expelled atomic.Bool
+	// leaving connections get no new tasks, and expelled or lapsing ones are being closed.
+	leaving, expelled, lapsing atomic.Bool
 }
 
 // serve reads until the connection ends.
@@ -152,6 +152,7 @@ func (c *conn) identify() (handoff.Principal, error) {
 
 func (c *conn) leave(f frame.Frame) error {
 	c.leaving.Store(true)
+	c.door.stir()
 	return c.Reply(f.ID, struct{}{})
 }
 

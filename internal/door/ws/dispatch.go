@@ -1,7 +1,6 @@
 package ws
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/frame"
-	"github.com/baton/baton/internal/plain"
 )
 
 const maxReason = 1000
@@ -36,7 +34,7 @@ func (l *line) Send(ctx context.Context, req dispatch.Request, emit dispatch.Emi
 			end := l.track(r)
 			if err = c.Post(sending, data); err == nil {
 				defer end()
-				return l.follow(ctx, r, c, emit)
+				return l.follow(ctx, r, c, c.instance, emit)
 			}
 			end()
 		}
@@ -84,12 +82,12 @@ func (l *line) address(ctx context.Context, req dispatch.Request) (*conn, []byte
 func (l *line) Follow(ctx context.Context, req dispatch.Request, known []handoff.Artifact, emit dispatch.Emit) error {
 	r := newRun(req, known)
 	defer l.track(r)()
-	return l.follow(ctx, r, nil, emit)
+	return l.follow(ctx, r, nil, req.SentTo, emit)
 }
 
-// follow emits r's updates until one settles it. sentOn is nil if an earlier
-// hub sent the task.
-func (l *line) follow(ctx context.Context, r *run, sentOn *conn, emit dispatch.Emit) error {
+// follow emits r's updates until one settles it. sentOn is nil if another
+// hub sent the task, and sentTo is the instance that it went to, if that is known.
+func (l *line) follow(ctx context.Context, r *run, sentOn *conn, sentTo string, emit dispatch.Emit) error {
 	if err := emit(dispatch.Update{Remote: r.remote}); err != nil {
 		return err
 	}
@@ -97,13 +95,18 @@ func (l *line) follow(ctx context.Context, r *run, sentOn *conn, emit dispatch.E
 	var givingUp <-chan time.Time
 	for {
 		c, changed := l.look()
-		switch {
+		if r.heard {
+			sentTo = ""
+		}
+		switch hub := l.Holder(); {
+		case hub != "":
+			return &dispatch.Error{Outcome: dispatch.Unknown, Elsewhere: hub, SentTo: sentTo}
 		case c == nil && givingUp == nil:
 			givingUp = time.After(grace)
 		case c == nil:
 		case c == sentOn || c.instance == "" || c.holds[r.Attempt]:
 			givingUp = nil
-		case sentOn != nil && sentOn.instance == c.instance && !r.heard:
+		case c.instance == sentTo:
 			return undelivered(dispatch.CodeConnectionLost, "its connection ended before the task reached it")
 		default:
 			return unknown(dispatch.CodeTaskNotFound, "it connected again without the task, so it may have restarted")
@@ -128,26 +131,4 @@ func (l *line) follow(ctx context.Context, r *run, sentOn *conn, emit dispatch.E
 			}
 		}
 	}
-}
-
-// Cancel implements [dispatch.Agent].
-func (l *line) Cancel(ctx context.Context, req dispatch.Request) error {
-	unconfirmed := func(why string) error { return unknown(dispatch.CodeCancelUnconfirmed, "%s", why) }
-	p := frame.Cancel{Ref: frame.Ref{Task: req.Brief.Task, Attempt: req.Message.ID}, Remote: frame.Remote(req.Remote)}
-	c, _ := l.look()
-	if c == nil {
-		return unconfirmed("it is not connected")
-	}
-	if c.instance == "" {
-		_ = c.Notify(ctx, frame.MethodCancel, p) // it may understand all the same
-		return unconfirmed("its client does not confirm cancellations")
-	}
-	var answer frame.Canceled
-	if err := c.Call(ctx, c.NewID(), frame.MethodCancel, p, &answer); err != nil {
-		return unconfirmed("it did not answer: " + plain.Line(err.Error(), maxReason))
-	}
-	if !answer.Canceled {
-		return unconfirmed(cmp.Or(plain.Line(answer.Reason, maxReason), "it gave no reason"))
-	}
-	return nil
 }

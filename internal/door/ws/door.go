@@ -19,6 +19,7 @@ import (
 	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/frame"
+	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/internal/task"
 )
 
@@ -44,9 +45,8 @@ type Hub struct {
 	Auth  *auth.Authenticator
 	Fleet *fleet.Fleet
 	Tasks *task.Engine
-	// Secret signs the tokens.
-	Secret []byte
-	Log    *slog.Logger
+	Store *store.Store
+	Log   *slog.Logger
 }
 
 // Door holds the connections. The fleet needs its lines before there is a hub
@@ -60,6 +60,12 @@ type Door struct {
 	serving   sync.WaitGroup
 	strangers atomic.Int32
 
+	// others are the other living replicas. stirred asks for presence to be shared,
+	// and unannounced is set while they have not been told of a change.
+	others      atomic.Pointer[[]string]
+	stirred     chan struct{}
+	unannounced atomic.Bool
+
 	mu    sync.Mutex
 	conns map[*conn]bool
 	lines map[lineName]*line
@@ -69,7 +75,8 @@ type Door struct {
 func New(cfg Config) *Door {
 	cfg.HeartbeatTimeout = cmp.Or(cfg.HeartbeatTimeout, 90*time.Second)
 	cfg.ReconnectGrace = cmp.Or(cfg.ReconnectGrace, 3*time.Minute)
-	d := &Door{cfg: cfg, conns: map[*conn]bool{}, lines: map[lineName]*line{}}
+	d := &Door{cfg: cfg, conns: map[*conn]bool{}, lines: map[lineName]*line{}, stirred: make(chan struct{}, 1)}
+	d.others.Store(new([]string))
 	d.running, d.stop = context.WithCancel(context.Background())
 	return d
 }
@@ -81,6 +88,10 @@ func (d *Door) Mount(mux *http.ServeMux, hub Hub) {
 	mux.HandleFunc("GET "+frame.SocketPath, d.serve)
 	mux.HandleFunc("POST "+expectPath, answering(d, frame.SmallSize, d.expect))
 	d.serving.Go(d.recheckKeys)
+	if hub.Store.Shared() {
+		context.AfterFunc(d.running, hub.Store.Subscribe(cancelAsked, d.hearCancel))
+		d.sharePresence()
+	}
 }
 
 // Connected returns the number of connections that have registered.

@@ -6,7 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/baton/baton/internal/dispatch"
 	"github.com/baton/baton/internal/fleet"
+	"github.com/baton/baton/internal/store"
 )
 
 const hangUpWait = 500 * time.Millisecond
@@ -30,9 +32,11 @@ type line struct {
 	claimant, conn *conn
 	// left is when the last connection ended.
 	left time.Time
+	// presence is the latest that a shared database says of the agent.
+	presence store.Presence
 	// runs are the attempts being followed, by task.
 	runs map[string]*run
-	// changed, if anyone waits, is closed when conn changes.
+	// changed, if anyone waits, is closed when conn or presence changes.
 	changed chan struct{}
 }
 
@@ -66,6 +70,12 @@ func (d *Door) claim(name lineName, c *conn) (*line, error) {
 	if holder != nil {
 		return nil, errConnected
 	}
+	if d.hub.Store.Shared() {
+		if err := c.awaitVacancy(l); err != nil {
+			d.abandon(l, c)
+			return nil, err
+		}
+	}
 	return l, nil
 }
 
@@ -94,7 +104,7 @@ func (d *Door) abandon(l *line, c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.claimant == c {
-		if l.claimant = nil; !l.listed {
+		if l.claimant = nil; !l.listed && l.presence.Epoch == 0 {
 			delete(d.lines, l.lineName)
 		}
 	}
@@ -103,7 +113,9 @@ func (d *Door) abandon(l *line, c *conn) {
 func (l *line) connect(c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.claimant == c {
+	if c.epoch < l.presence.Epoch {
+		c.Drop(errReplaced)
+	} else if l.claimant == c {
 		l.conn = c
 		l.wake()
 	}
@@ -114,6 +126,7 @@ func (l *line) release(c *conn) {
 	defer l.mu.Unlock()
 	if l.claimant == c {
 		l.claimant = nil
+		l.door.stir()
 	}
 	if l.conn == c {
 		l.conn, l.left = nil, time.Now()
@@ -137,6 +150,9 @@ func (l *line) look() (*conn, <-chan struct{}) {
 	if l.changed == nil {
 		l.changed = make(chan struct{})
 	}
+	if l.conn != nil && l.conn.lapsed() {
+		return nil, l.changed
+	}
 	return l.conn, l.changed
 }
 
@@ -144,21 +160,25 @@ func (l *line) look() (*conn, <-chan struct{}) {
 func (l *line) Absence() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.conn == nil && l.left.IsZero():
-		return "not connected"
-	case l.conn == nil:
-		return "not connected since " + l.left.UTC().Format(time.RFC3339)
-	case l.conn.leaving.Load():
+	switch elsewhere := l.holder() != ""; {
+	case elsewhere && l.presence.Leaving, l.conn != nil && l.conn.leaving.Load():
 		return "it is shutting down"
+	case elsewhere, l.conn != nil:
+		return ""
+	case l.left.IsZero():
+		return "not connected"
 	}
-	return ""
+	return "not connected since " + l.left.UTC().Format(time.RFC3339)
 }
 
-// await returns a connection that takes tasks, once there is one.
+// await returns a connection that takes tasks, once there is one, unless another
+// replica comes to have it.
 func (l *line) await(ctx context.Context) (*conn, error) {
 	for {
 		c, changed := l.look()
+		if hub := l.Holder(); hub != "" {
+			return nil, &dispatch.Error{Outcome: dispatch.NotDelivered, Elsewhere: hub}
+		}
 		var greeted <-chan struct{}
 		if c != nil && !c.leaving.Load() && c.Context().Err() == nil {
 			greeted = c.greeted

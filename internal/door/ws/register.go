@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/fleet"
@@ -13,7 +14,10 @@ import (
 
 const maxInstanceBytes = 256
 
-var errConnected = handoff.Errorf(handoff.Unavailable, "an agent of that name is already connected: stop it, or choose another name")
+var (
+	errUnleased  = handoff.Errorf(handoff.Unavailable, "the hub has lost touch with its database: try again shortly")
+	errConnected = handoff.Errorf(handoff.Unavailable, "an agent of that name is already connected: stop it, or choose another name")
+)
 
 // registration is what a connection said of itself.
 type registration struct {
@@ -26,6 +30,10 @@ type registration struct {
 	// attempts that it holds.
 	instance string
 	holds    map[string]bool
+	// epoch and since say which of the agent's connections this is, and when it
+	// began, among replicas.
+	epoch int64
+	since time.Time
 }
 
 // register refuses with a result, because clients only log an error and then
@@ -82,6 +90,9 @@ func (c *conn) admit(p frame.Register) error {
 	}
 	spec := fleet.Spec{Name: p.Name, Card: cardOf(p), Settings: fleet.Settings{Visibility: visibilityOf(p.Visibility)}}
 	agent, err := c.door.hub.Fleet.Join(c.Context(), who, spec)
+	if err == nil && c.door.hub.Store.Shared() {
+		err = c.arrive(l)
+	}
 	if err != nil {
 		c.door.abandon(l, c)
 		return err

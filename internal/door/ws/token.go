@@ -91,7 +91,7 @@ func (d *Door) identify(ctx context.Context, key string) (handoff.Principal, err
 }
 
 func (d *Door) secret(purpose string) []byte {
-	mac := hmac.New(sha256.New, d.hub.Secret)
+	mac := hmac.New(sha256.New, d.hub.Store.Secret())
 	mac.Write([]byte(purpose))
 	return mac.Sum(nil)
 }

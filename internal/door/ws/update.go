@@ -81,11 +81,11 @@ func readUpdate(f frame.Frame) (u frame.Update, err error) {
 	return u, err
 }
 
-// pass gives an update to its run. Just after a restart the agent may be back
-// before the hub has picked its task up.
+// pass gives an update to its run. After a restart, or on another replica, the
+// agent may be back before this hub has its task.
 func (c *conn) pass(in incoming) (taken bool, err error) {
 	d := c.door
-	for deadline := time.Now().Add(adoptionWait); !c.expelled.Load() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(adoptionWait); !c.expelled.Load() && !c.lapsed() && time.Now().Before(deadline); {
 		if r := c.line.run(in.Task); r != nil && (in.Attempt == "" || in.Attempt == r.Attempt) {
 			select {
 			case r.updates <- in:

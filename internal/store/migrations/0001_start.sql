@@ -17,6 +17,21 @@ CREATE TABLE allowances (
     refilled BIGINT NOT NULL
 );
 
+-- Which replica has each connected agent's socket. changed is the id of the
+-- transaction that last wrote the row.
+CREATE TABLE presence (
+    owner    TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    epoch    BIGINT NOT NULL,
+    hub      TEXT NOT NULL,
+    instance TEXT NOT NULL,
+    leaving  BIGINT NOT NULL,
+    ended    BIGINT NOT NULL,
+    changed  BIGINT NOT NULL,
+    PRIMARY KEY (owner, name)
+);
+CREATE INDEX presence_by_change ON presence (changed);
+
 CREATE TABLE api_keys (
     id     TEXT PRIMARY KEY,
     hash   TEXT NOT NULL UNIQUE,

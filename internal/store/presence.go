@@ -1,0 +1,90 @@
+package store
+
+import "context"
+
+// Presence says which replica has a connected agent's socket. It is only kept in
+// a shared database, and only counts while that hub's lease does.
+type Presence struct {
+	Owner, Name string
+	// Epoch counts the agent's connections.
+	Epoch int64
+	// Hub is empty once the connection has ended, which was at Left.
+	Hub  string
+	Left int64
+	// Leaving connections take no new tasks.
+	Leaving bool
+}
+
+// yields is true of a stored presence that one from a hub and an instance may replace.
+func (s *Store) yields() string {
+	return `(presence.hub = ? OR presence.instance <> '' AND presence.instance = ?
+		OR presence.hub NOT IN (SELECT hub FROM leases WHERE expires > ` + s.dialect.now + `))`
+}
+
+// HeldElsewhere reports whether [Store.Arrive] would be refused now.
+func (s *Store) HeldElsewhere(ctx context.Context, p Presence, instance string) (bool, error) {
+	found, err := list[string](ctx, s, nil, `SELECT hub FROM presence WHERE owner = ? AND name = ? AND NOT `+s.yields(), p.Owner, p.Name, p.Hub, instance)
+	return len(found) > 0, err
+}
+
+// Arrive records that an instance of an agent has connected to p.Hub, and returns
+// the connection's epoch. It returns [ErrStale] if another instance is connected
+// to another living hub.
+func (s *Store) Arrive(ctx context.Context, p Presence, instance string) (epoch int64, err error) {
+	err = s.write(ctx, func(q querier) error {
+		epochs, err := all[int64](q, nil, `INSERT INTO presence (owner, name, epoch, hub, instance, leaving, ended, changed)
+			VALUES (?, ?, 1, ?, ?, 0, 0, txid_current())
+			ON CONFLICT (owner, name) DO UPDATE SET epoch = presence.epoch + 1, hub = excluded.hub, instance = excluded.instance,
+				leaving = 0, ended = 0, changed = excluded.changed
+			WHERE `+s.yields()+` RETURNING epoch`, p.Owner, p.Name, p.Hub, instance, p.Hub, instance)
+		if err != nil {
+			return err
+		}
+		if len(epochs) == 0 {
+			return ErrStale
+		}
+		epoch = epochs[0]
+		return nil
+	})
+	return epoch, err
+}
+
+// Depart stores that connections are leaving or have ended, unless newer ones
+// have replaced them.
+func (s *Store) Depart(ctx context.Context, changed []Presence) error {
+	var owners, names, hubs []string
+	var epochs, ended []int64
+	for _, p := range changed {
+		owners, names, hubs = append(owners, p.Owner), append(names, p.Name), append(hubs, p.Hub)
+		epochs, ended = append(epochs, p.Epoch), append(ended, p.Left)
+	}
+	return s.run(ctx, `UPDATE presence SET hub = p.hub, leaving = 1, ended = p.ended, changed = txid_current()
+		FROM unnest(?::text[], ?::text[], ?::text[], ?::bigint[], ?::bigint[]) AS p (owner, name, hub, epoch, ended)
+		WHERE (presence.owner, presence.name, presence.epoch) = (p.owner, p.name, p.epoch)`, owners, names, hubs, epochs, ended)
+}
+
+// PresenceChanges is what [Store.PresenceSince] finds.
+type PresenceChanges struct {
+	Changed []Presence
+	// Living are the hubs that hold leases.
+	Living []string
+	Cursor int64
+}
+
+// PresenceSince returns at least the presences that have changed since it
+// returned the cursor, or all for 0.
+func (s *Store) PresenceSince(ctx context.Context, cursor int64) (c PresenceChanges, err error) {
+	err = s.read(ctx, func(q querier) (err error) {
+		// Transactions commit in any order, but all those before this one have ended.
+		if err := one(q, &c.Cursor, `SELECT txid_snapshot_xmin(txid_current_snapshot())`); err != nil {
+			return err
+		}
+		c.Changed, err = all(q, func(p *Presence) []any { return []any{&p.Owner, &p.Name, &p.Epoch, &p.Hub, &p.Left, &p.Leaving} },
+			`SELECT owner, name, epoch, hub, ended, leaving = 1 FROM presence WHERE changed >= ?`, cursor)
+		if err == nil {
+			c.Living, err = all[string](q, nil, `SELECT hub FROM leases WHERE expires > `+s.dialect.now+` ORDER BY hub`)
+		}
+		return err
+	})
+	return c, err
+}
