@@ -94,7 +94,7 @@ func (a *Agent) Unavailable(now time.Time, basis handoff.Basis) string {
 	case basis == handoff.Named || basis == handoff.Resend:
 		return ""
 	default:
-		return a.Health.circuit(now)
+		return a.circuit(now)
 	}
 }
 

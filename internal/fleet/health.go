@@ -36,7 +36,8 @@ type Health struct {
 	waiting list.List
 }
 
-func (h *Health) circuit(now time.Time) string {
+// Circuit says why the agent is out of routing, or returns "".
+func (h *Health) Circuit(now time.Time) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.failures < h.breaker.Failures || !now.Before(h.closedUntil) {

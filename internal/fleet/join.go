@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"time"
 
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
@@ -24,6 +25,8 @@ type Connection interface {
 	Absence() string
 	// Holder names the other replica that has the agent's socket, or returns "".
 	Holder() string
+	// Circuit is the [Health.Circuit] of that replica, which alone sees the agent fail.
+	Circuit() string
 }
 
 // lobby gathers the agents that join while an edit is being stored, so that
@@ -221,6 +224,13 @@ func (a *Agent) Holder() string {
 		return c.Holder()
 	}
 	return ""
+}
+
+func (a *Agent) circuit(now time.Time) string {
+	if c, ok := a.Line.(Connection); ok && c.Holder() != "" {
+		return c.Circuit()
+	}
+	return a.Health.Circuit(now)
 }
 
 func (a *Agent) absence() string {

@@ -82,7 +82,7 @@ func (s *Snapshot) Len() int { return len(s.agents) }
 // OpenCircuits counts the agents that failures have taken out of routing.
 func (s *Snapshot) OpenCircuits(now time.Time) (n int) {
 	for _, a := range s.agents {
-		if a.Health.circuit(now) != "" {
+		if a.circuit(now) != "" {
 			n++
 		}
 	}

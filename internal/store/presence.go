@@ -13,6 +13,8 @@ type Presence struct {
 	Left int64
 	// Leaving connections take no new tasks.
 	Leaving bool
+	// Circuit says why that hub has the agent out of routing, if it has.
+	Circuit string
 }
 
 // yields is true of a stored presence that one from a hub and an instance may replace.
@@ -32,10 +34,10 @@ func (s *Store) HeldElsewhere(ctx context.Context, p Presence, instance string) 
 // to another living hub.
 func (s *Store) Arrive(ctx context.Context, p Presence, instance string) (epoch int64, err error) {
 	err = s.write(ctx, func(q querier) error {
-		epochs, err := all[int64](q, nil, `INSERT INTO presence (owner, name, epoch, hub, instance, leaving, ended, changed)
-			VALUES (?, ?, 1, ?, ?, 0, 0, txid_current())
+		epochs, err := all[int64](q, nil, `INSERT INTO presence (owner, name, epoch, hub, instance, leaving, circuit, ended, changed)
+			VALUES (?, ?, 1, ?, ?, 0, '', 0, txid_current())
 			ON CONFLICT (owner, name) DO UPDATE SET epoch = presence.epoch + 1, hub = excluded.hub, instance = excluded.instance,
-				leaving = 0, ended = 0, changed = excluded.changed
+				leaving = 0, circuit = '', ended = 0, changed = excluded.changed
 			WHERE `+s.yields()+` RETURNING epoch`, p.Owner, p.Name, p.Hub, instance, p.Hub, instance)
 		if err != nil {
 			return err
@@ -49,18 +51,20 @@ func (s *Store) Arrive(ctx context.Context, p Presence, instance string) (epoch 
 	return epoch, err
 }
 
-// Depart stores that connections are leaving or have ended, unless newer ones
-// have replaced them.
-func (s *Store) Depart(ctx context.Context, changed []Presence) error {
-	var owners, names, hubs []string
+// Amend stores what has become of connections, unless newer ones have replaced them.
+func (s *Store) Amend(ctx context.Context, changed []Presence) error {
+	var owners, names, hubs, circuits []string
 	var epochs, ended []int64
+	var leaving []bool
 	for _, p := range changed {
 		owners, names, hubs = append(owners, p.Owner), append(names, p.Name), append(hubs, p.Hub)
 		epochs, ended = append(epochs, p.Epoch), append(ended, p.Left)
+		leaving, circuits = append(leaving, p.Leaving), append(circuits, p.Circuit)
 	}
-	return s.run(ctx, `UPDATE presence SET hub = p.hub, leaving = 1, ended = p.ended, changed = txid_current()
-		FROM unnest(?::text[], ?::text[], ?::text[], ?::bigint[], ?::bigint[]) AS p (owner, name, hub, epoch, ended)
-		WHERE (presence.owner, presence.name, presence.epoch) = (p.owner, p.name, p.epoch)`, owners, names, hubs, epochs, ended)
+	return s.run(ctx, `UPDATE presence SET hub = p.hub, leaving = p.leaving::int, circuit = p.circuit, ended = p.ended, changed = txid_current()
+		FROM unnest(?::text[], ?::text[], ?::text[], ?::bigint[], ?::bigint[], ?::boolean[], ?::text[])
+			AS p (owner, name, hub, epoch, ended, leaving, circuit)
+		WHERE (presence.owner, presence.name, presence.epoch) = (p.owner, p.name, p.epoch)`, owners, names, hubs, epochs, ended, leaving, circuits)
 }
 
 // PresenceChanges is what [Store.PresenceSince] finds.
@@ -79,8 +83,10 @@ func (s *Store) PresenceSince(ctx context.Context, cursor int64) (c PresenceChan
 		if err := one(q, &c.Cursor, `SELECT txid_snapshot_xmin(txid_current_snapshot())`); err != nil {
 			return err
 		}
-		c.Changed, err = all(q, func(p *Presence) []any { return []any{&p.Owner, &p.Name, &p.Epoch, &p.Hub, &p.Left, &p.Leaving} },
-			`SELECT owner, name, epoch, hub, ended, leaving = 1 FROM presence WHERE changed >= ?`, cursor)
+		c.Changed, err = all(q, func(p *Presence) []any {
+			return []any{&p.Owner, &p.Name, &p.Epoch, &p.Hub, &p.Left, &p.Leaving, &p.Circuit}
+		},
+			`SELECT owner, name, epoch, hub, ended, leaving = 1, circuit FROM presence WHERE changed >= ?`, cursor)
 		if err == nil {
 			c.Living, err = all[string](q, nil, `SELECT hub FROM leases WHERE expires > `+s.dialect.now+` ORDER BY hub`)
 		}

@@ -40,7 +40,7 @@ func (d *Door) sharePresence() {
 				return
 			}
 			// What fails is tried again next time, and the engine reports the database.
-			if departed := d.departures(); len(departed) > 0 && db.Depart(d.running, departed) == nil {
+			if changed := d.amendments(); len(changed) > 0 && db.Amend(d.running, changed) == nil {
 				d.unannounced.Store(true)
 			}
 			if d.unannounced.Swap(false) {
@@ -66,20 +66,27 @@ func (d *Door) allLines() []*line {
 	return slices.Collect(maps.Values(d.lines))
 }
 
-// departures returns what the database wrongly holds of this hub's connections, and
-// ends those that have lapsed.
-func (d *Door) departures() (changed []store.Presence) {
-	self := d.hub.Tasks.ID()
+// amendments returns what the database should say of this hub's connections, where
+// it says otherwise. It also ends those that have lapsed.
+func (d *Door) amendments() (changed []store.Presence) {
+	self, agents, now := d.hub.Tasks.ID(), d.hub.Fleet.Now(), time.Now()
 	for _, l := range d.allLines() {
 		l.mu.Lock()
-		p, claimant, c := l.presence, l.claimant, l.conn
+		stored, claimant, c := l.presence, l.claimant, l.conn
 		l.mu.Unlock()
-		switch {
-		case p.Hub != self:
-		case claimant == nil:
-			p.Hub, p.Left = "", time.Now().UnixMicro()
-			changed = append(changed, p)
-		case c != nil && !c.lapsed() && c.leaving.Load() && !p.Leaving:
+		if stored.Hub != self {
+			continue
+		}
+		p := stored
+		if claimant == nil {
+			p.Hub, p.Left = "", now.UnixMicro()
+		} else if c != nil && !c.lapsed() && c.epoch == p.Epoch {
+			p.Leaving = c.leaving.Load()
+			if a := agents.Agent(l.name); a != nil {
+				p.Circuit = a.Health.Circuit(now)
+			}
+		}
+		if p != stored {
 			changed = append(changed, p)
 		}
 	}
@@ -130,6 +137,13 @@ func (l *line) Holder() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.holder()
+}
+
+// Circuit implements [fleet.Connection].
+func (l *line) Circuit() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.presence.Circuit
 }
 
 // holder is called with the mutex held.

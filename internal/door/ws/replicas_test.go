@@ -26,6 +26,7 @@ func TestReplicas(t *testing.T) {
 	server := testenv.StartPostgres(t)
 	for name, test := range map[string]func(*testing.T, baton.Config){
 		"share presence":                          sharePresence,
+		"share the circuit":                       shareCircuit,
 		"hold a conversation":                     converseElsewhere,
 		"delegate, and cancel the tree":           delegateElsewhere,
 		"follow an agent that moves":              followAMove,
@@ -39,6 +40,33 @@ func TestReplicas(t *testing.T) {
 			test(t, baton.Config{Database: server.NewDatabase(t)})
 		})
 	}
+}
+
+func TestAgentsOfReplicasOutliveTheDatabase(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	a, b := hubtest.Serve(t, baton.Config{Database: server.URL}), hubtest.Serve(t, baton.Config{Database: server.URL})
+	w := newWriter(t, a, b.URL, "writer")
+	gone := join(t, b.URL, b.AdminKey, "gone", nil)
+	idle := join(t, b.URL, b.AdminKey, "idle", obj{"instance": "one"})
+	id := start(t, a.Hub, baton.Handoff{Agent: "writer", Task: "go"}).ID
+	w.write("before ")
+	awaitText(t, a, id, "before ")
+	awaitReady(t, a, "gone")
+
+	server.Crash(t)
+	w.write("during ")
+	gone.drop()
+	want(t, obj{"code": idle.closed()}, "code", websocket.StatusTryAgainLater)
+	server.Start(t)
+	w.write("after", "")
+	hubtest.Eventually(t, "the task has ended", func() bool {
+		task, _ := a.Task(t.Context(), id) // a read may still find a broken connection
+		return task.State.Settled()
+	})
+	w.wrote(t, a, id, "before during after")
+	awaitReady(t, a, "writer")
+	awaitOffline(t, a.Hub, "gone")
 }
 
 func check(t *testing.T, err error) {
@@ -149,6 +177,19 @@ func sharePresence(t *testing.T, cfg baton.Config) {
 	awaitOffline(t, a.Hub, "weather")
 	want(t, obj{"found": found()}, "found", 0)
 	want(t, asJSON(start(t, a.Hub, baton.Handoff{Task: text, Agent: "weather"})), "code", "agent_unavailable", "text", "~not connected since")
+}
+
+func shareCircuit(t *testing.T, cfg baton.Config) {
+	cfg.Breaker = baton.Breaker{Failures: 1, Cooldown: time.Hour}
+	a, b := hubtest.Serve(t, cfg), hubtest.Serve(t, cfg)
+	c := join(t, b.URL, b.AdminKey, "weather", nil)
+	awaitReady(t, a, "weather")
+	for _, turn := range [][2]string{{"failed", "failing"}, {"completed", "ready"}} {
+		task := start(t, a.Hub, baton.Handoff{Task: "go", Agent: "weather"})
+		c.expect("task.execute")
+		c.finish(task.ID, turn[0], "so it goes")
+		hubtest.Eventually(t, "the agent is "+turn[1], func() bool { return info(a.Hub, "weather").Status == turn[1] })
+	}
 }
 
 func converseElsewhere(t *testing.T, cfg baton.Config) {

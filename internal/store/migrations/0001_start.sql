@@ -26,6 +26,7 @@ CREATE TABLE presence (
     hub      TEXT NOT NULL,
     instance TEXT NOT NULL,
     leaving  BIGINT NOT NULL,
+    circuit  TEXT NOT NULL,
     ended    BIGINT NOT NULL,
     changed  BIGINT NOT NULL,
     PRIMARY KEY (owner, name)
