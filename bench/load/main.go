@@ -2,15 +2,16 @@
 // proxy in the same run. The load generator, the hub or proxy, and the agent are
 // separate processes on loopback. Run it from the repository's root:
 //
-//	go run ./bench/load [-tasks N] [-policy FILE] [throughput] [latency] [streams] [chunks] [soak]
+//	go run ./bench/load [-tasks N] [-policy FILE] [throughput] [latency] [streams] [chunks] [soak] [sizing]
 //
-// With no names it runs all but soak. Memory is read from /proc, so those figures
+// With no names it runs all but soak and sizing. Memory and CPU are read from /proc, so those figures
 // need Linux.
 package main
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -20,9 +21,9 @@ import (
 )
 
 type options struct {
-	baton, policy, database string
-	round                   time.Duration
-	tasks, streams          int
+	baton, policy, database  string
+	round                    time.Duration
+	tasks, streams, replicas int
 }
 
 func main() {
@@ -35,6 +36,7 @@ func main() {
 	flag.DurationVar(&o.round, "round", 3*time.Second, "the length of each of a measurement's three rounds")
 	flag.IntVar(&o.tasks, "tasks", 1_000_000, "the tasks to send in soak")
 	flag.IntVar(&o.streams, "streams", 5000, "the streams to hold open")
+	flag.IntVar(&o.replicas, "replicas", 1, "the hubs to run on -database, among which sizing spreads its load")
 	flag.Parse()
 	if *role != "" {
 		log.Fatal(serveAs(*role))
@@ -49,10 +51,13 @@ func main() {
 }
 
 func run(o options, names []string) error {
+	if o.replicas < 1 || o.replicas > 1 && o.database == "" {
+		return errors.New("-replicas is 1, or with -database more")
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	measurements := map[string]func(context.Context, *rig) (any, error){
-		"throughput": throughput, "latency": latency, "streams": streams, "chunks": chunks, "soak": soak,
+		"throughput": throughput, "latency": latency, "streams": streams, "chunks": chunks, "soak": soak, "sizing": sizing,
 	}
 	for _, name := range names {
 		measure := measurements[name]

@@ -22,12 +22,12 @@ const (
 	rounds  = 3
 )
 
-// flood has every client call url until more says no, and returns the calls a second.
-func (r *rig) flood(ctx context.Context, url string, more func(sent int64) bool) (float64, error) {
+// flood has 16 clients call each URL until more says no, and returns the calls a second.
+func (r *rig) flood(ctx context.Context, more func(sent int64) bool, urls ...string) (float64, error) {
 	var sent atomic.Int64
 	began := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
-	for range clients {
+	for _, url := range slices.Repeat(urls, clients) {
 		group.Go(func() error {
 			for more(sent.Load()) {
 				if err := r.echoed(ctx, url, "say this back, number "+strconv.FormatInt(sent.Add(1), 10)); err != nil {
@@ -51,7 +51,7 @@ func throughput(ctx context.Context, r *rig) (any, error) {
 			for i, base := range []string{r.proxy, r.hub} {
 				end := time.Now().Add(r.round)
 				var err error
-				if rates[i], err = r.flood(ctx, base+"/agents/"+agent, func(int64) bool { return time.Now().Before(end) }); err != nil {
+				if rates[i], err = r.flood(ctx, func(int64) bool { return time.Now().Before(end) }, base+"/agents/"+agent); err != nil {
 					return nil, err
 				}
 			}
@@ -157,7 +157,7 @@ func chunks(ctx context.Context, r *rig) (any, error) {
 func soak(ctx context.Context, r *rig) (any, error) {
 	var megabytes, rates []int
 	for range 10 {
-		rate, err := r.flood(ctx, r.hub+"/agents/"+echo, func(sent int64) bool { return sent < int64(r.tasks/10) })
+		rate, err := r.flood(ctx, func(sent int64) bool { return sent < int64(r.tasks/10) }, r.hub+"/agents/"+echo)
 		if err != nil {
 			return nil, err
 		}

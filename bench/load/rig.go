@@ -19,15 +19,18 @@ import (
 type greeting struct {
 	URL     string `json:"url"`
 	KeyFile string `json:"key_file,omitempty"`
+	pid     int
 }
 
 // rig is a fresh agent, proxy and hub.
 type rig struct {
 	options
 	proxy, hub string
-	hubPID     int
-	key        string
-	client     *http.Client
+	// hubs are the replicas, of which hub is the first.
+	hubs   []greeting
+	dir    string
+	key    string
+	client *http.Client
 }
 
 func withRig(ctx context.Context, o options, use func(*rig) error) error {
@@ -56,13 +59,13 @@ func withRig(ctx context.Context, o options, use func(*rig) error) error {
 			return g
 		}
 		if err = child.Start(); err == nil {
-			children = append(children, child)
+			children, g.pid = append(children, child), child.Process.Pid
 			err = json.NewDecoder(out).Decode(&g)
 		}
 		return g
 	}
 	agent := spawn(os.Args[0], "-as", "agent").URL
-	r := &rig{options: o, proxy: spawn(os.Args[0], "-as", agent).URL}
+	r := &rig{options: o, dir: dir, proxy: spawn(os.Args[0], "-as", agent).URL}
 	args := []string{"serve", "--json", "--listen=127.0.0.1:0", "--data=" + dir, "--database=" + o.database}
 	for _, name := range []string{echo, worker, streamer} {
 		args = append(args, "--agents="+agent+"/agents/"+name)
@@ -70,15 +73,17 @@ func withRig(ctx context.Context, o options, use func(*rig) error) error {
 	if o.policy != "" {
 		args = append(args, "--policy="+o.policy)
 	}
-	hub := spawn(o.baton, args...)
+	for range o.replicas {
+		r.hubs = append(r.hubs, spawn(o.baton, args...))
+	}
 	if err != nil {
 		return fmt.Errorf("starting the processes: %w", err)
 	}
-	key, err := os.ReadFile(hub.KeyFile)
+	key, err := os.ReadFile(r.hubs[0].KeyFile)
 	if err != nil {
 		return err
 	}
-	r.hub, r.hubPID, r.key = hub.URL, children[2].Process.Pid, strings.TrimSpace(string(key))
+	r.hub, r.key = r.hubs[0].URL, strings.TrimSpace(string(key))
 	r.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}, Timeout: 5 * time.Minute}
 	return use(r)
 }
@@ -116,7 +121,7 @@ func (r *rig) echoed(ctx context.Context, url, text string) error {
 
 // hubMegabytes returns one of the sizes in the hub's /proc status, such as VmRSS.
 func (r *rig) hubMegabytes(field string) (int, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.hubPID))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.hubs[0].pid))
 	if err != nil {
 		return 0, err
 	}
