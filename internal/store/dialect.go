@@ -13,6 +13,9 @@ type dialect struct {
 	// types fills in the migrations' placeholders.
 	types *strings.Replacer
 	begin string
+	// lanes is how many transactions write at once. Each statement waits for a
+	// server's answer, so one lane would be as slow as the network.
+	lanes int
 	// now is the database's clock, in microseconds since 1970.
 	now string
 }
@@ -22,12 +25,14 @@ var (
 		goose: goose.DialectSQLite3,
 		types: strings.NewReplacer("{bytes}", "BLOB", "{serial}", "INTEGER PRIMARY KEY", "{clustered}", "WITHOUT ROWID"),
 		begin: "BEGIN IMMEDIATE",
+		lanes: 1,
 		now:   "CAST(unixepoch('subsec') * 1000000 AS INTEGER)",
 	}
 	postgres = dialect{
 		goose: goose.DialectPostgres,
 		types: strings.NewReplacer("{bytes}", "BYTEA", "{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "{clustered}", ""),
-		begin: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = " + strconv.FormatInt(FrozenAfter.Milliseconds(), 10),
+		begin: beginGuarded,
+		lanes: 4,
 		now:   "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)",
 	}
 )

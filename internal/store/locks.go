@@ -12,6 +12,12 @@ import (
 // The server then ends its connection, so that the other hubs can go on.
 const FrozenAfter = 5 * time.Second
 
+// beginGuarded also cuts each wait for a lock short, to be tried again. Otherwise
+// a frozen hub's waiting transactions would hold the lock one after another.
+var beginGuarded = fmt.Sprintf(
+	"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL lock_timeout = %d",
+	FrozenAfter.Milliseconds(), FrozenAfter.Milliseconds()/3)
+
 // lock has the hubs on a shared database take turns with what they count, until
 // the commit. There is one lock for all of that because a transaction holds
 // many ops, which would take several in any order. SQLite has one writer anyway.
@@ -23,8 +29,8 @@ func (s *Store) lock(q querier) error {
 	return err
 }
 
-// writeApart is [Store.write] for an op that locks rows which other hubs want
-// too. With a transaction to itself it cannot deadlock, and no task waits for it.
+// writeApart is [Store.write] for an op that takes locks which other hubs want
+// too. With a transaction to itself it holds them briefly, and cannot deadlock.
 func (s *Store) writeApart(ctx context.Context, op func(querier) error) error {
 	return failure("write to", s.apart.do(ctx, op))
 }

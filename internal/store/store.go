@@ -84,15 +84,15 @@ func (s *Store) connect(dir, databaseURL string) (place string, err error) {
 		}
 		return place, err
 	}
-	s.db.SetMaxOpenConns(connections)
-	s.db.SetMaxIdleConns(connections)
+	s.db.SetMaxOpenConns(s.dialect.lanes + connections)
+	s.db.SetMaxIdleConns(s.dialect.lanes + connections)
 	return place, nil
 }
 
 const databaseFile = "baton.db"
 
-// connections is the writers and the readers.
-const connections = 9
+// connections is how many there are beside the writer's lanes.
+const connections = 8
 
 func (s *Store) openFile(path string) error {
 	path, err := filepath.Abs(path)
@@ -139,9 +139,9 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := migrate(ctx, s.db, s.dialect); err != nil {
 		return err
 	}
-	s.writer = startWriter(s.db, s.dialect, maxBatch)
+	s.writer = startWriter(s.db, s.dialect, s.dialect.lanes, maxBatch)
 	if s.apart = s.writer; s.Shared() {
-		s.apart = startWriter(s.db, s.dialect, 1)
+		s.apart = startWriter(s.db, s.dialect, 1, 1)
 	}
 	err := s.write(ctx, func(q querier) error {
 		if s.folder != nil {

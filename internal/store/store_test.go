@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -159,23 +160,34 @@ func TestAHubThatFreezesHoldingTheLockLosesIt(t *testing.T) {
 	t.Parallel()
 	database := testenv.Postgres(t)
 	frozen, other := openFor(t, "", database), openFor(t, "", database)
-	locked, thaw, woke := make(chan struct{}), make(chan struct{}), make(chan error)
-	go func() {
-		woke <- frozen.write(t.Context(), func(q querier) error {
-			_, err := q.exec(`INSERT INTO settings (name, value) VALUES ('late', '')`)
-			err = errors.Join(err, frozen.lock(q))
-			close(locked)
-			<-thaw
-			return err
-		})
-	}()
-	<-locked
+	thaw, woke := make(chan struct{}), make(chan error)
+	// One transaction holds the lock, and all the others are in line for it.
+	writes := append(slices.Repeat([]*writer{frozen.writer}, postgres.lanes), frozen.apart)
+	for i, w := range writes {
+		begun := make(chan struct{}, 1)
+		go func() {
+			woke <- w.do(t.Context(), func(q querier) error {
+				_, err := q.exec(`INSERT INTO settings (name, value) VALUES (?, '')`, fmt.Sprint("late", i))
+				if i == 0 {
+					err = errors.Join(err, frozen.lock(q))
+				}
+				begun <- struct{}{}
+				_ = frozen.lock(q) // a frozen hub does not hear the answer
+				<-thaw
+				return errors.Join(err, frozen.lock(q))
+			})
+		}()
+		<-begun
+	}
 	if err := other.write(t.Context(), other.lock); err != nil {
 		t.Errorf("the other hub could not go on: %v", err)
 	}
 	close(thaw)
-	failure := <-woke
-	if late, err := list[string](t.Context(), other, nil, `SELECT name FROM settings WHERE name = 'late'`); failure == nil || err != nil || len(late) > 0 {
+	var failure error
+	for range writes {
+		failure = errors.Join(failure, <-woke)
+	}
+	if late, err := list[string](t.Context(), other, nil, `SELECT name FROM settings WHERE name = 'late0'`); failure == nil || err != nil || len(late) > 0 {
 		t.Errorf("the frozen hub's write gave %v, and left %v, %v", failure, late, err)
 	}
 }

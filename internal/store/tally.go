@@ -78,7 +78,7 @@ func (ts *tallies) join(s *Store, t Tally) (Standing, error) {
 			ts.open = nil
 		})
 		// The others must not fail because the first one's caller went away.
-		b.err = s.write(context.Background(), func(q querier) error {
+		b.err = s.writeApart(context.Background(), func(q querier) error {
 			shut()
 			if err := s.lock(q); err != nil {
 				return err

@@ -30,8 +30,9 @@ var errClosed = errors.New("the database is closed")
 // not have happened.
 var ErrInDoubt = errors.New("the commit was not answered")
 
-// writer owns one writing connection. It runs all the ops that are waiting
-// in one transaction, so that they share the cost of syncing the disk.
+// writer owns the writing connections, each a lane with a goroutine. A lane runs
+// all the ops that are waiting in one transaction, so that they share the cost of
+// syncing the disk.
 type writer struct {
 	db       *sql.DB
 	dialect  dialect
@@ -40,7 +41,7 @@ type writer struct {
 	stopping chan struct{}
 	stop     func()
 
-	// The rest belongs to the writer's goroutine.
+	// The rest belongs to one lane, which has its own copy of the writer.
 	ctx        context.Context
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
@@ -52,14 +53,17 @@ type job struct {
 	done chan struct{}
 }
 
-func startWriter(db *sql.DB, d dialect, maxBatch int) *writer {
+func startWriter(db *sql.DB, d dialect, lanes, maxBatch int) *writer {
 	w := &writer{db: db, dialect: d, maxBatch: maxBatch, jobs: make(chan *job), stopping: make(chan struct{})}
 	var running sync.WaitGroup
 	w.stop = sync.OnceFunc(func() {
 		close(w.stopping)
 		running.Wait()
 	})
-	running.Go(w.loop)
+	for range lanes {
+		lane := *w
+		running.Go(lane.loop)
+	}
 	return w
 }
 
@@ -83,7 +87,7 @@ func (w *writer) loop() {
 	for {
 		select {
 		case first := <-w.jobs:
-			w.finish(w.gather(first))
+			w.finish(w.gather(first), time.Now())
 		case <-w.stopping:
 			return
 		}
@@ -107,13 +111,12 @@ func (w *writer) gather(first *job) []*job {
 	return batch
 }
 
-func (w *writer) finish(batch []*job) {
+func (w *writer) finish(batch []*job, began time.Time) {
 	culprit, err := w.transact(batch)
-	if culprit != nil && len(batch) > 1 || isDeadlock(err) {
-		// One op's fault must not fail the others. After a deadlock, the other hub
-		// has gone ahead.
+	if culprit != nil && len(batch) > 1 || lostALock(err) && time.Since(began) < statementTimeout {
+		// One op's fault must not fail the others, and a lock may be free by now.
 		for _, j := range batch {
-			w.finish([]*job{j})
+			w.finish([]*job{j}, began)
 		}
 		return
 	}
@@ -125,9 +128,10 @@ func (w *writer) finish(batch []*job) {
 	}
 }
 
-func isDeadlock(err error) bool {
+// lostALock reports a deadlock, or a wait for a lock that timed out.
+func lostALock(err error) bool {
 	fault, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && fault.Code == "40P01"
+	return ok && (fault.Code == "40P01" || fault.Code == "55P03")
 }
 
 // transact returns the job whose op failed, if it was an op that did.
