@@ -61,7 +61,7 @@ func (c *cluster) balance() {
 		to, _ := url.Parse(c.replicas[next.Add(1)%3].Load().URL)
 		r.SetURL(to)
 	}}
-	server := httptest.NewServer(http.TimeoutHandler(proxy, 2*time.Second, ""))
+	server := httptest.NewServer(http.TimeoutHandler(proxy, time.Second, ""))
 	c.t.Cleanup(server.Close)
 	c.front = &hubtest.Process{URL: server.URL, AdminKey: c.replicas[0].Load().AdminKey}
 }
@@ -267,6 +267,9 @@ func TestReplicasOutliveKillsFreezesAndADatabaseRestart(t *testing.T) {
 		close(plan.gate)
 		for i := range c.replicas {
 			c.awaitReady(i, http.StatusServiceUnavailable)
+		}
+		if round > 0 {
+			time.Sleep(12 * time.Second) // every lease runs out
 		}
 		database.Start(t)
 		for i := range c.replicas {
