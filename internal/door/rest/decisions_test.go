@@ -27,7 +27,7 @@ tripwires:
   - {id: odd, condition: "text contains 'odd'", on_fail: {decision: ok, flag: true, reason: That is odd}}
 `
 
-func get[T any](t *testing.T, hub *hubtest.Hub, key, path string, status int) (value T, raw string) {
+func get[T any](t testing.TB, hub *hubtest.Hub, key, path string, status int) (value T, raw string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, hub.URL+rest.Prefix+path, nil)
 	check(t, err)
@@ -44,7 +44,7 @@ func get[T any](t *testing.T, hub *hubtest.Hub, key, path string, status int) (v
 	return value, string(body)
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

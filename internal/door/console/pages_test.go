@@ -1,0 +1,256 @@
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/baton/baton"
+	"github.com/baton/baton/card"
+	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/agenttest"
+	"github.com/baton/baton/internal/hubtest"
+)
+
+var wordsAlone baton.EncoderConfig
+
+func TestTryRanksAsYouTypeAndStreamsTheRun(t *testing.T) {
+	t.Parallel()
+	o, release := newOffice(t, wordsAlone), make(chan struct{})
+	o.hire("bard", "poem", "Write a poem", baton.AgentSettings{}, func(ctx context.Context, turn *agenttest.Turn) error {
+		turn.Answer("Roses are ")
+		select {
+		case <-release:
+			turn.Answer("red")
+		case <-ctx.Done():
+		}
+		return nil
+	})
+	b := signedIn(t, o.Hub, o.AdminKey)
+	b.visit("try", "The ranking appears here")
+	b.inspect("try-start")
+	b.keys("Write a poem")
+	b.see("routed bard poem", "= words 0.", "Confidence in the first agent")
+	if tasks, err := o.Report(t.Context(), baton.Filter{}); err != nil || len(tasks.Tasks) > 0 {
+		t.Fatalf("typing sent %d tasks, %v", len(tasks.Tasks), err)
+	}
+	b.press("Run")
+	b.see("Roses are", "working")
+	b.inspect("try")
+	close(release)
+	b.see("Roses are red", "completed")
+
+	b.enter("task", "Convert 180 pounds")
+	b.press("Run")
+	b.enter("reply", "kilograms")
+	b.keys("\r")
+	b.see("81.6", "completed")
+
+	b.enter("task", "Refund a customer's order")
+	b.press("Agent, tags and data")
+	b.enter("data", "{")
+	b.see("The data is not JSON")
+	b.enter("data", `{"amount": 900}`)
+	b.see("escalated", "big_refund")
+	b.press("Run")
+	b.see("awaiting approval", "See the approval")
+	b.inspect("try-waiting")
+	b.press("Cancel the task")
+	b.see("canceled")
+}
+
+func TestDecisionsAreLiveSearchedAndExplained(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, wordsAlone)
+	o.hireConcierge()
+	for i := range 52 {
+		o.ask("bob", fmt.Sprintf("Calculate %d times 7", 1000+i))
+	}
+	o.ask("bob", "Book me a flight to Lisbon")
+	o.send("alice", refund("Refund order 77 as goodwill", "20"))
+	o.send("alice", refund("Refund order 1042", "900"))
+	b := signedIn(t, o.Hub, o.AdminKey)
+	b.see("Refund order 1042")
+	b.lacks("Calculate 1000")
+	eval[bool](b, `!document.querySelector("a.row").focus()`)
+	b.keys(kb.ArrowDown)
+	trip := o.ask("alice", "Prepare a briefing for my business trip to Lima")
+	b.see("business trip to Lima")
+	b.await("the focus to stay on its row, and to show", `document.activeElement.innerText.includes("goodwill") && getComputedStyle(document.activeElement).outlineStyle === "solid"`)
+	b.inspect("decisions")
+	b.press("Look further back")
+	b.see("Calculate 1000")
+
+	for _, f := range []struct{ name, value, found string }{
+		{"verdict", "blocked", "wipe the old"}, {"flag", "POLICY_FLAG", "goodwill"}, {"agent", "concierge", "Lima"}, {"q", "LISBON book", "Lisbon"}, {"q", trip.ID, "Lima"},
+	} {
+		b.enter(f.name, f.value)
+		b.await("only "+f.found, `document.querySelectorAll("a.row").length === 1 && document.querySelector("a.row").innerText.includes(%s)`, f.found)
+		b.enter(f.name, "")
+	}
+	b.enter("q", "zeppelin")
+	b.see("No decision matches")
+	b.press("Clear the filters")
+	b.see("Lima")
+	b.keys("/")
+	b.await("the search box to have the focus", `document.activeElement.type === "search"`)
+	b.enter("q", "wipe")
+	b.lose("Lima")
+
+	b.visit("decisions/"+trip.ID, "routed concierge trip", "Pack for 86", "Delegation tree 4 tasks", "Convert 30 celsius")
+	b.await("a bar for each task", `document.querySelectorAll(".timeline .span").length === 4`)
+	b.inspect("decision")
+	b.press("No agent fits")
+	b.see("belongs with no agent")
+	b.press("Withdraw")
+	b.see("Did this go to the right place?")
+	b.visit("decisions?verdict=blocked", "wipe the old")
+	eval[bool](b, `!document.querySelector("a.row").focus()`)
+	b.keys("\r")
+	b.see("Nothing is sent", "Rule no_wipes", "alice → concierge")
+	b.inspect("decision-blocked")
+
+	_, err := o.Redact(t.Context(), baton.Redaction{Task: trip.ID})
+	check(t, err)
+	b.visit("decisions/"+trip.ID, "An erased task")
+	b.lacks("Lima", "Should go here")
+	b.visit("decisions/nonsense", "Not found", `There is no task "nonsense"`)
+	b.inspect("not-found")
+}
+
+func TestFeedbackIsBacktestedAppliedAndRolledBack(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, wordsAlone)
+	const text = "I want my money back for the table"
+	task := o.ask("alice", text)
+	b := signedIn(t, o.Hub, o.AdminKey)
+	b.visit("decisions/" + task.ID)
+	b.press("Should go here: calendar")
+	b.see("admin says that this belongs with calendar")
+	b.press("Another agent")
+	b.await("the list of skills to have the focus", `document.activeElement.selectedOptions?.[0].text === "billing · refund"`)
+	b.keys("\t\r")
+	b.see("admin says that this belongs with billing refund")
+	b.inspect("decision-corrected")
+	b.press("Backtest it")
+	b.press("Run the backtest")
+	b.see("Wrong today, and right afterwards (1)")
+	b.inspect("feedback")
+	if now := o.ask("alice", text); now.Agent == "billing" {
+		t.Fatal("the task goes to billing before anything was applied")
+	}
+	b.press("Apply")
+	b.see("Revision r1 is in force")
+	if now := o.ask("alice", text); now.Agent != "billing" {
+		t.Fatalf("after learning: %s", now.Summary)
+	}
+	b.press("Roll back")
+	b.see("Put in force")
+	if now := o.ask("alice", text); now.Agent == "billing" {
+		t.Fatal("the task still goes to billing after the rollback")
+	}
+}
+
+func TestAgentsShowHealthDebtTrafficAndHeldCards(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, wordsAlone)
+	o.hireConcierge()
+	var changed atomic.Pointer[card.Card]
+	porter := hubtest.Agent(t, o.Hub.Hub, agenttest.Options{Name: "porter", Wrap: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if c := changed.Load(); c != nil && strings.Contains(r.URL.Path, ".well-known") {
+				_, _ = w.Write(c.Encode())
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}}, baton.AgentSettings{HoldChanges: true})
+	next := porter.Card
+	next.Description = "Carries anything at all"
+	changed.Store(&next)
+	for i := range 5 {
+		o.send("alice", refund("Refund a customer's order", fmt.Sprint(130*i)))
+		o.ask("bob", "Calculate 6 times 7")
+	}
+	o.ask("alice", "Prepare a briefing for my business trip")
+	o.send("mallory", baton.Handoff{Agent: "calculator", Task: "sabotage"})
+
+	b := signedIn(t, o.Hub, o.AdminKey)
+	b.visit("agents", "lint finding", "Who hands work to whom", "mallory 5.00 halted")
+	b.press("The figures")
+	b.see("alice → billing 5 tasks · policy stepped in on 20% (1 escalate)", "concierge → billing 1 task · policy stepped in on 100% (1 block)")
+	b.await("a line for each pair", `document.querySelectorAll(".flows path").length === 7`)
+	b.inspect("agents")
+	b.press("Resume and forgive: mallory")
+	b.lose("5.00")
+
+	b.press("porter")
+	b.press("Fetch its card")
+	b.see("Its card has changed", `to "Carries anything at all"`, "few examples")
+	b.inspect("agent")
+	b.press("Approve the new card")
+	b.see("A held card was approved")
+	b.press("Drain")
+	b.see("drained by its operator")
+	b.keys("\r") // the focus has stayed on the button, which now resumes
+	b.see("Resumed")
+}
+
+func TestAnApproverApprovesDeniesAndReviews(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, wordsAlone)
+	first, second := o.send("alice", refund("Refund order 1042", "900")), o.send("bob", refund("Refund order 7", "8000"))
+	o.send("alice", refund("Refund order 77 as goodwill", "20"))
+	b := signedIn(t, o.Hub, o.Key(t, "carol", handoff.RoleApprover))
+	b.see("Approvals 2 waiting", "bob → billing refund", "Goodwill refunds")
+	b.lacks("Try", "Decisions", "Plans")
+	b.inspect("approvals")
+	b.press("Refunds over 500 need approval alice")
+	b.see("Refund order 1042", `"account": 12345678901234567891`, "Rule big_refund of office")
+	b.inspect("approval")
+	b.press("Approve")
+	b.see("Approved by carol", "Approvals 1 waiting")
+	hubtest.Await(t, o.Hub.Hub, first.ID, handoff.Completed)
+
+	b.press("Back to the queue")
+	b.press("Refunds over 500 need approval bob")
+	b.enter("note", "Not this month")
+	b.press("Deny")
+	b.see("Denied by carol")
+	if told := hubtest.Await(t, o.Hub.Hub, second.ID, handoff.Rejected).Text; !strings.Contains(told, "Not this month") {
+		t.Errorf("bob was told %q", told)
+	}
+
+	b.press("Back to the queue")
+	b.press("Goodwill refunds")
+	b.see("Refund order 77", "Refunded.")
+	b.inspect("review")
+	b.enter("note", "Checked with finance")
+	b.keys("\r")
+	b.see("Closed by carol Checked with finance")
+	b.visit("decisions", "This page is not for your role")
+}
+
+func TestAPlanShowsItsSwitchAndTheWorkKept(t *testing.T) {
+	t.Parallel()
+	o, release := newOffice(t, wordsAlone), make(chan struct{})
+	b := signedIn(t, o.Hub, o.Key(t, "alice", handoff.RoleCaller))
+	b.visit("plans", "No plans yet")
+	o.startPlan(release)
+	b.see("Bicycle market report")
+	b.inspect("plans")
+	b.press("Bicycle market report")
+	b.see("draft moved from quill to scribe Cause: draft: quill failed", "60% of the step kept", "quill cannot keep draft", "Cancel the plan")
+	close(release)
+	b.see("La demande augmente.", "took")
+	b.await("three needs, and five tries in five lanes", `[".wide .steps path", ".timeline .span", ".timeline .name"].map((s) => document.querySelectorAll(s).length).join() === "3,5,5"`)
+	b.inspect("plan")
+	b.press("draft by quill: failed")
+	b.see("out of ink", "Delegation tree 6 tasks")
+	b.inspect("decision-in-plan")
+}

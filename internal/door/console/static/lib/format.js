@@ -1,0 +1,53 @@
+// Numbers, times and the hub's codes, as words.
+
+export const fixed = (n) => (Math.abs(n) < 0.005 ? 0 : n).toFixed(2).replace("-", "−");
+
+export function percent(share) {
+  if (share > 0 && share < 0.005) return "<1%";
+  return share >= 0.995 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`;
+}
+
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+export function duration(ms) {
+  const [size, unit] = [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]].find(([size]) => ms >= size) ?? [1, "ms"];
+  return `${Number((ms / size).toFixed(ms / size < 10 ? 1 : 0))} ${unit}`;
+}
+
+/** Reads one of the hub's times as milliseconds, keeping the fraction that Date drops. */
+export const instant = (time) => Date.parse(time) + Number(`0.${time.match(/\.\d{3}(\d+)/)?.[1] ?? 0}`);
+
+/** Gives the time of day, and the date unless it is today. */
+export function clock(time) {
+  const date = new Date(time);
+  const today = date.toDateString() === new Date().toDateString();
+  return date.toLocaleString(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...(today ? { second: "2-digit" } : { day: "numeric", month: "short" }) });
+}
+
+export const words = (code) => code.replace(/[-_.]/g, " ").toLowerCase();
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const clip = (text, most) => (text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : text);
+
+export const terminal = (state) => ["completed", "failed", "canceled", "rejected"].includes(state);
+
+/** The agent that runs plans. */
+export const planner = "baton-plan";
+
+export const flags = new Map([
+  ["OOD", { label: "out of scope", meaning: "The task is outside what any skill declares" }],
+  ["LOW_MARGIN", { label: "low margin", meaning: "The best skill barely beat the next" }],
+  ["VECTOR_AMBIGUITY", { label: "ambiguous", meaning: "Several skills are about equally close in meaning" }],
+  ["POLICY_FLAG", { label: "policy flag", meaning: "Policy asked for a review" }],
+]);
+
+const tones = {
+  good: "routed allowed completed ready ok approved answered done better",
+  busy: "submitted working running sending queued",
+  warn: "escalated escalate nudge input-required auth-required awaiting-approval uncertain pending drained stalled moved interrupted unchecked open",
+  bad: "blocked block halt halted failed failing broken offline denied lost unreachable refused gone not-delivered worse",
+};
+
+/** Returns the colour of a state, verdict or outcome. */
+export const tone = (code) => Object.keys(tones).find((name) => tones[name].split(" ").includes(code)) ?? "plain";

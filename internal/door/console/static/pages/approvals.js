@@ -1,0 +1,42 @@
+// The two queues that wait for a person.
+import { get } from "../lib/api.js";
+import { h, path } from "../lib/dom.js";
+import { live } from "../lib/live.js";
+import { empty, heading, panel, target, time } from "../lib/ui.js";
+
+const pageSize = 100;
+
+/** Names the rules that made an approval necessary. */
+export const grounds = (a) => (a.ruling.findings ?? []).filter((f) => f.intervention === a.ruling.intervention).map((f) => f.reason || f.rule).join("; ") || "Policy asks for approval";
+
+/** Says who asks what of whom. */
+export function parties(item) {
+  if (item.basis === "result") return [target(item.agent, item.skill), `'s answer to ${item.caller}`];
+  return item.agent ? [`${item.caller} → `, target(item.agent, item.skill)] : `${item.caller}'s own action`;
+}
+
+const row = (href, title, item, note) => h("a.row.pair", { href },
+  h("span.what", h("strong.cut", title), h("span.cut", parties(item))),
+  h("span.end.faint", h("span", time(item.created)), note));
+
+function queue(title, items, draw, none, laterLink) {
+  return panel([title, items.length > 0 && "Oldest first"],
+    items.length ? h("div.rows.bleed", items.map(draw)) : none,
+    items.length === pageSize && h("a.button", { href: laterLink(items.at(-1).id) }, "Later ones"));
+}
+
+/** @param {import("../router.js").Visit} visit */
+export async function approvalsPage({ me, query, signal }) {
+  const page = async (name) => (await get(name, { limit: pageSize, after: query.get(name) }, signal)) ?? [];
+  const load = () => Promise.all([page("approvals"), me.oversees && page("reviews")]);
+  const draw = ([approvals, reviews]) => [
+    queue("Waiting for approval", approvals, (a) => row(path`#/approvals/${a.id}`, grounds(a), a, h("span", "expires ", time(a.expires))),
+      empty("Nothing waits for approval", ["A task waits here when a policy rule says ", h("code", "decision: escalate"), "."], me.admin && ["Load a policy with ", h("code", "baton serve --policy FILE")]),
+      (id) => path`#/approvals?approvals=${id}`),
+    reviews && queue("To review", reviews, (r) => row(path`#/reviews/${r.id}`, r.reason, r),
+      empty("Nothing to review", ["A rule with ", h("code", "flag: true"), " lets a task go ahead, and queues it here for a look afterwards."]),
+      (id) => path`#/approvals?reviews=${id}`),
+  ];
+  const about = me.oversees ? "An approval holds a task until someone decides. A review holds nothing up." : "Your tasks that wait for an approver.";
+  return [heading(me.oversees ? "Approvals and reviews" : "Approvals", { about }), await live({ signal, every: 2000, load }, draw)];
+}

@@ -1,0 +1,62 @@
+// Every decision, live, with search and filters.
+import { get } from "../lib/api.js";
+import { fill, h, path } from "../lib/dom.js";
+import { flags, percent, sentence, words } from "../lib/format.js";
+import { badge, empty, failure, flagged, heading, select, settled, tabs, target, time } from "../lib/ui.js";
+import { feed } from "../views/feed.js";
+
+const verdicts = ["routed", "abstained", "blocked", "escalated", "allowed"];
+
+export const decisionTabs = (current) => tabs(current, [["#/decisions", "All decisions"], ["#/feedback", "Feedback"]]);
+
+/** Says what a listed task asked. */
+export const asked = (t) => t.asked || h("span.faint", t.erased ? "Erased" : "No text");
+
+const row = (t) => h("a.row.decision", { href: path`#/decisions/${t.id}` },
+  h("span.when.faint", time(t.updated)),
+  h("span.what", h("span.cut", { dir: "auto" }, asked(t)), h("span.line.faint", h("span.cut", t.caller, t.parent && " · delegated"), flagged(t.flags))),
+  h("span.where", h("span.cut", t.agent ? target(t.agent, t.skill) : h("span.faint", "No agent")),
+    h("span.faint", t.confidence > 0 && `${percent(t.confidence)} sure · `, h("span", { class: t.state === "failed" && "alarm" }, words(t.state)))),
+  h("span.how", badge(t.verdict)));
+
+/** @param {import("../router.js").Visit} visit */
+export async function decisionsPage({ me, query, signal }) {
+  const { agents } = await get("agents", {}, signal);
+  const names = [...new Set([...agents.map((a) => a.name), query.get("agent")])].filter(Boolean);
+  const choice = (name, options) => select({ name, "aria-label": sentence(name) }, [["", `Any ${name}`], ...options], query.get(name));
+  const filters = h("form.filters", { role: "search", onsubmit: (e) => e.preventDefault() },
+    h("input", { type: "search", name: "q", maxlength: 500, value: query.get("q"), "aria-label": "Search", placeholder: "Search by words or id", autocomplete: "off" }),
+    choice("agent", names.map((name) => [name, name])),
+    choice("verdict", verdicts.map((v) => [v, sentence(v)])),
+    choice("flag", [...flags].map(([code, { label }]) => [code, sentence(label)])));
+  const toggle = h("button.pulse", { "aria-pressed": "true", title: "Pause or resume updates" }, "Live");
+  const paused = () => toggle.ariaPressed === "false";
+  toggle.addEventListener("click", () => {
+    toggle.ariaPressed = String(paused());
+    fill(toggle, paused() ? "Paused" : "Live");
+  });
+  const results = h("div.stack");
+  let searching;
+
+  const none = (filtered) => filtered
+    ? empty("No decision matches", "Search reads the first 500 bytes of each task, and finds nothing that was erased.", h("a.button", { href: "#/decisions" }, "Clear the filters"))
+    : empty("No decisions yet", "Each task that reaches the hub appears here at once, with the reasons for where it went.",
+      me.acts && h("a.button.primary", { href: "#/try" }, "Try a task"), me.acts && ["or run ", h("code", 'baton run "…"')]);
+
+  async function search() {
+    if (signal.aborted) return;
+    searching?.abort();
+    const mine = AbortSignal.any([signal, (searching = new AbortController()).signal]);
+    const given = [...new FormData(filters)].filter(([, value]) => value);
+    history.replaceState(null, "", `#/decisions${given.length ? `?${new URLSearchParams(given)}` : ""}`);
+    try {
+      fill(results, await feed({ filter: Object.fromEntries(given), row, none: () => none(given.length), paused, signal: mine }));
+    } catch (error) {
+      if (!mine.aborted) fill(results, failure(error, search));
+    }
+  }
+
+  filters.addEventListener("input", settled(search));
+  await search();
+  return [heading("Decisions", { about: me.readsAll ? "Where each task went, and why." : "Where each of your tasks went, and why.", tools: toggle }), decisionTabs("#/decisions"), filters, results];
+}

@@ -1,0 +1,31 @@
+// The plans that have run, latest first.
+import { h, path } from "../lib/dom.js";
+import { duration, instant, planner, terminal } from "../lib/format.js";
+import { badge, empty, heading, time } from "../lib/ui.js";
+import { feed } from "../views/feed.js";
+
+const example = `steps:
+  - name: research
+    task: Research the market for bicycles
+  - name: draft
+    task: Draft a report from these notes
+    needs: [research]`;
+
+/** Returns a plan's title from its task's text. */
+export const planTitle = (t) => (t.erased ? "An erased plan" : t.asked.replace(/^plan: /, "") || "A plan");
+
+const row = (t) => h("a.row.pair", { href: path`#/plans/${t.id}` },
+  h("span.what", h("strong.cut", planTitle(t)),
+    h("span.cut.faint", `${t.caller} · `, time(t.created), terminal(t.state) && ` · took ${duration(instant(t.updated) - instant(t.created))}`)),
+  badge(t.state));
+
+/** @param {import("../router.js").Visit} visit */
+export async function plansPage({ me, signal }) {
+  const none = () => (me.acts
+    ? empty("No plans yet", ["Save your steps as plan.yaml, then run ", h("code", "baton plan run plan.yaml")], h("code.block", example))
+    : empty("No plans yet", "They appear here when a caller runs one."));
+  return [
+    heading("Plans", { about: "Work in several steps, which moves when an agent fails it." }),
+    await feed({ filter: { agent: planner }, row, none, signal }),
+  ];
+}

@@ -1,0 +1,85 @@
+// What callers and agents said. None of it is trusted.
+import { fill, h } from "../lib/dom.js";
+import { clip, count } from "../lib/format.js";
+import { bullets, facts, fold, tags, target } from "../lib/ui.js";
+
+const shownCharacters = 20_000;
+
+function passage(spec, text) {
+  const element = h(spec, { dir: "auto" }, clip(text, shownCharacters));
+  if (text.length > shownCharacters) element.append(h("button.more", { onclick: () => fill(element, text) }, `Show all ${count(text.length, "character")}`));
+  return element;
+}
+
+export const json = (value) => passage("pre", JSON.stringify(value, null, 2));
+
+/** Saves a file as opaque bytes, whatever type it claims, so that no browser runs it. */
+function save({ bytes, filename }) {
+  const content = Uint8Array.from(atob(bytes), (c) => c.charCodeAt(0));
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  h("a", { href, download: filename || "file" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function file(part) {
+  const web = /^https?:\/\//i.test(part.url ?? "");
+  return h("div.file",
+    h("div", h("strong", part.filename || "A file"), " ", h("span.faint", part.media_type),
+      part.url && h("div", web ? h("a", { href: part.url, target: "_blank", rel: "noopener noreferrer" }, part.url) : h("code", clip(part.url, 500)))),
+    part.bytes && h("button.small", { onclick: () => save(part) }, "Save"));
+}
+
+const isText = (part) => part.data === undefined && part.bytes === undefined && !part.url;
+
+/**
+ * @param {object[] | null} all
+ * @param {string} [between] joins neighbouring texts. An artifact's chunks break anywhere, and take "".
+ */
+export function parts(all, between = "\n\n") {
+  const runs = [];
+  for (const part of all ?? []) {
+    if (!isText(part)) runs.push(part);
+    else if (Array.isArray(runs.at(-1))) runs.at(-1).push(part.text ?? "");
+    else runs.push([part.text ?? ""]);
+  }
+  return runs.map((run) => {
+    if (Array.isArray(run)) return passage("div.said", run.join(between));
+    return run.data === undefined ? file(run) : json(run.data);
+  });
+}
+
+/** Shows everything in a handoff that its agent is sent. */
+export function handoff(sent) {
+  const described = (sent.parts ?? []).map((p) => p.metadata).filter(Boolean);
+  const metadata = [sent.metadata, sent.request_metadata, ...described].filter(Boolean);
+  return [
+    parts([sent.task && { text: sent.task }, ...(sent.parts ?? [])].filter(Boolean)),
+    context(sent),
+    metadata.length > 0 && fold("Metadata", metadata.map(json)),
+  ];
+}
+
+/** Shows why a task exists. */
+export const context = (sent) => facts({
+  Intent: sent.intent,
+  Assumes: bullets(sent.assumptions),
+  Tags: tags(sent.tags),
+  Follows: bullets(sent.prior?.map((step) => [target(step.agent, step.skill), step.summary && `: ${step.summary}`])),
+});
+
+const notesShown = 20;
+
+/** Shows a task's messages and artifacts. The message that it came to rest with goes last. */
+export function conversation(task) {
+  const turn = (name, content, mine) => h("div.turn", { class: mine && "mine" }, h("span.label", name), content);
+  const messages = (task.history ?? []).filter((m) => m.parts?.length);
+  const last = task.state !== "working" && task.status && messages.at(-1)?.id === task.status.id && messages.pop();
+  const left = Math.max(0, messages.length - notesShown);
+  const said = (m) => turn(m.from_caller ? task.caller : m.id?.startsWith(task.id) && task.code ? "baton" : task.agent || "baton", parts(m.parts), m.from_caller);
+  return [
+    left > 0 && fold(h("span", "Earlier messages"), messages.slice(0, left).map(said)),
+    messages.slice(left).map(said),
+    task.artifacts?.map((a) => turn([task.agent, a.name && ` · ${a.name}`], parts(a.parts, ""))),
+    last && said(last),
+  ];
+}

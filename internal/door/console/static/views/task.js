@@ -1,0 +1,89 @@
+// A task as it happens: what is said, and whatever it needs from the reader.
+import { get, lines, parse, post } from "../lib/api.js";
+import { fill, h, path } from "../lib/dom.js";
+import { terminal } from "../lib/format.js";
+import { attempt, pause } from "../lib/live.js";
+import { action, badge, form, notice, panel } from "../lib/ui.js";
+import { conversation } from "./parts.js";
+
+/** Adds an event to a task, as handoff.Task.With does. */
+function apply(task, e) {
+  task.seq = e.seq;
+  if (!e.artifact) {
+    task.state = e.state;
+    if (e.message) (task.history ??= []).push(e.message);
+    return;
+  }
+  const all = (task.artifacts ??= []);
+  const known = all.find((a) => a.id === e.artifact.id);
+  if (!known) all.push(e.artifact);
+  else if (e.append) known.parts.push(...(e.artifact.parts ?? []));
+  else Object.assign(known, e.artifact, { parts: e.artifact.parts });
+  task.artifacts = all.filter((a) => a.parts?.length);
+}
+
+function controls(task, me) {
+  const at = path`tasks/${task.id}`;
+  const waits = task.state === "awaiting-approval" && h("a.button", { href: path`#/approvals/${task.approval}` }, "See the approval");
+  if (terminal(task.state) || !me.manages(task.caller)) return waits && h("div.line", waits);
+  const reply = h("input", { required: true, name: "reply", "aria-label": "Your reply", placeholder: "Your reply", autocomplete: "off" });
+  const resolve = (label, how) => action(label, () => post(`${at}/resolve`, { action: how }));
+  return [
+    task.state === "input-required" && task.agent && task.caller === me.name &&
+      form("form.inline", () => post(`${at}/reply?detach=true`, { task: reply.value }), reply, h("button.primary", "Reply")),
+    task.state === "uncertain" && notice("warn", "The agent may have done the work already. Check with it before you send the task again."),
+    h("div.line", waits,
+      task.state === "uncertain" && [resolve("Send again", "resend"), resolve("Mark completed", "completed"), resolve("Mark failed", "failed")],
+      action("Cancel the task", () => post(`${at}/cancel`), { class: "danger" })),
+  ];
+}
+
+/**
+ * Returns a panel that follows a task to its end.
+ * @param {{me: import("../lib/viewer.js").Viewer, signal: AbortSignal, id: string}} visit
+ * @param {{title: string, aside?: any}} options
+ */
+export async function followTask({ me, signal, id }, { title, aside }) {
+  const load = () => get(path`tasks/${id}`, {}, signal);
+  let task = await load();
+  const state = h("span", { role: "status" });
+  const said = h("div.stack.conversation");
+  const tools = h("div.stack");
+  let shownState, drawing;
+  function draw() {
+    drawing = false;
+    fill(said, conversation(task));
+    const now = `${task.state} ${task.approval}`;
+    if (now === shownState) return; // a reply may be half typed
+    shownState = now;
+    fill(state, badge(task.state));
+    fill(tools, controls(task, me));
+  }
+  async function reload() {
+    task = await load();
+    draw();
+  }
+  async function follow() {
+    for await (const line of lines(path`tasks/${id}/events?after=${task.seq}`, undefined, signal)) {
+      const e = line.startsWith("data: ") && parse(line.slice(6));
+      if (!e || e.seq <= task.seq) continue;
+      // A task that comes to rest has more to say than its event, such as its approval.
+      if (e.state && e.state !== "working") {
+        await reload();
+      } else {
+        apply(task, e);
+        drawing ||= setTimeout(draw, 30);
+      }
+    }
+  }
+  async function keepFollowing() {
+    while (!signal.aborted && !terminal(task.state)) {
+      await attempt(signal, follow);
+      await pause(1000);
+      if (!terminal(task.state)) await attempt(signal, reload);
+    }
+  }
+  draw();
+  keepFollowing();
+  return panel([title, [aside, state]], said, tools);
+}
