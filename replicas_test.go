@@ -29,25 +29,36 @@ func TestReplicas(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartPostgres(t)
 	for name, test := range map[string]func(*testing.T, baton.Config){
-		"start together on an empty database":   startTogether,
-		"share the agents":                      shareAgents,
-		"share trust":                           shareTrust,
-		"share an agent's limit, in order":      shareTurns,
-		"share the policy":                      sharePolicy,
-		"refuse under a policy they cannot run": refuseUnusablePolicy,
-		"share keys and rate limits":            shareKeys,
-		"share a delegation budget":             shareBudget,
-		"send each webhook once, in order":      shareWebhooks,
-		"serve each other's tasks":              serveOthersTasks,
-		"serve each other's plans":              serveOthersPlans,
-		"pass on a token across an approval":    approveElsewhere,
-		"each keep their own functions":         keepFunctions,
+		"start together on an empty database":     startTogether,
+		"share the agents":                        shareAgents,
+		"share trust":                             shareTrust,
+		"share an agent's limit, in order":        shareTurns,
+		"take over the line from one that drains": takeOverTheLine,
+		"refresh each card once":                  refreshOnce,
+		"share the policy":                        sharePolicy,
+		"refuse under a policy they cannot run":   refuseUnusablePolicy,
+		"share keys and rate limits":              shareKeys,
+		"share a delegation budget":               shareBudget,
+		"send each webhook once, in order":        shareWebhooks,
+		"serve each other's tasks":                serveOthersTasks,
+		"serve each other's plans":                serveOthersPlans,
+		"pass on a token across an approval":      approveElsewhere,
+		"each keep their own functions":           keepFunctions,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, baton.Config{Database: server.NewDatabase(t)})
 		})
 	}
+}
+
+func TestTheReplicasConfigInTheDocsLoads(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "baton.yaml")
+	check(t, os.WriteFile(path, []byte(blocks(read(t, "docs/replicas.md"), "yaml")[0]), 0o600))
+	cfg, err := baton.LoadConfig(path)
+	check(t, err)
+	mentions(t, cfg.Database, "postgres://")
 }
 
 func pair(t *testing.T, cfg baton.Config) (a, b *baton.Hub) {
@@ -155,6 +166,43 @@ func shareTurns(t *testing.T, cfg baton.Config) {
 		order += m.Text()
 	}
 	equal(t, "the order", order, "01345")
+}
+
+func takeOverTheLine(t *testing.T, cfg baton.Config) {
+	b := hubtest.Open(t, cfg)
+	cfg.DrainTimeout = time.Hour
+	a := hubtest.Open(t, cfg)
+	agent := hire(t, a, b, agenttest.Options{Streaming: true}, baton.AgentSettings{MaxConcurrent: 2})
+	draining, other := start(t, a, baton.Handoff{Task: "slow 600000", Agent: "echo"}), start(t, b, baton.Handoff{Task: "slow 600000", Agent: "echo"})
+	queued := start(t, a, baton.Handoff{Task: "hello", Agent: "echo"})
+	hubtest.Eventually(t, "the agent is full", func() bool { return len(agent.Received()) == 2 })
+	go func() { _ = a.Close() }()
+	defer func() { _, _ = b.Cancel(t.Context(), draining.ID) }()
+	hubtest.Eventually(t, "the hub drains", func() bool {
+		return statusOf(t, &hubtest.Hub{Hub: a}, "", "GET /readyz") == http.StatusServiceUnavailable
+	})
+	_, err := b.Cancel(t.Context(), other.ID)
+	check(t, err)
+	hubtest.Await(t, b, queued.ID, handoff.Completed)
+}
+
+func refreshOnce(t *testing.T, cfg baton.Config) {
+	var fetches atomic.Int64
+	cfg.Refresh = 100 * time.Millisecond
+	a, b := pair(t, cfg)
+	began := time.Now()
+	hire(t, a, b, agenttest.Options{Wrap: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "agent-card.json") { // the agent's own URL is tried first
+				fetches.Add(1)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}}, baton.AgentSettings{})
+	hubtest.Eventually(t, "the card is refreshed", func() bool { return fetches.Load() >= 12 })
+	if got, most := fetches.Load(), 3+int64(time.Since(began)/(cfg.Refresh*9/10)); got > most {
+		t.Errorf("the card was fetched %d times, and one hub would make %d at most", got, most)
+	}
 }
 
 func sharePolicy(t *testing.T, cfg baton.Config) {

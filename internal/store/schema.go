@@ -12,7 +12,8 @@ import (
 )
 
 // migrations are written once, with the column types that the dialects spell
-// differently left as placeholders. A released migration never changes.
+// differently left as placeholders. A released migration never changes, and a new
+// one must let the running replicas of the release before it carry on.
 //
 //go:embed migrations/*.sql
 var migrations embed.FS

@@ -89,13 +89,16 @@ func (e *Engine) catchUp(ctx context.Context, driven bool) error {
 
 // tellOthers announces what a step means for other hubs.
 func (e *Engine) tellOthers(s *step) {
+	if !e.cfg.Store.Shared() {
+		return
+	}
 	tell := func(topic store.Topic) {
 		// Those concerned also look on a timer.
 		go func() { _ = e.cfg.Store.Announce(e.running, topic, store.Anything) }()
 	}
 	if e.isOthers(s.before.task.Owner) {
 		tell(overruled)
-	} else if e.isOthers(s.task.Owner) {
+	} else if s.task.Owner != e.id && !s.task.State.Settled() {
 		tell(unattended)
 	}
 	if s.ticket.Return {
@@ -136,6 +139,17 @@ func (e *Engine) handOver(l *live, f *flight, moved *dispatch.Error) {
 		}
 		return nil
 	})
+}
+
+// disown lets the other hubs have what a draining one will not go on with, so
+// that a plan, or an agent's line, does not wait for the rest of the drain.
+func (e *Engine) disown(l *live, f *flight) {
+	if e.cfg.Store.Shared() && e.running.Err() == nil {
+		_ = e.persist(l, f, func(s *step) error { // else it goes with the lease
+			s.task.Owner = ""
+			return nil
+		})
+	}
 }
 
 // handTo leaves the step's new attempt, queued, for another hub to adopt.

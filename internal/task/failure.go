@@ -52,7 +52,10 @@ func reflectsOnAgent(a handoff.Attempt) bool {
 // conclude records an attempt that ended without the agent's last word, and
 // what follows from that.
 func (e *Engine) conclude(l *live, f *flight, cause error) {
-	if errors.Is(cause, errSuperseded) || errors.Is(cause, errStopping) {
+	if errors.Is(cause, errStopping) {
+		e.disown(l, f)
+		return
+	} else if errors.Is(cause, errSuperseded) {
 		return
 	}
 	if moved, ok := errors.AsType[*dispatch.Error](cause); ok && moved.Elsewhere != "" {
