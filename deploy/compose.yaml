@@ -30,6 +30,7 @@ services:
     volumes:
       # A folder, so that a hub sees a file that an editor has replaced.
       - ./config:/etc/baton:ro
+      - keys:/keys
       - models:/models
     # Longer than drain_timeout.
     stop_grace_period: 45s
@@ -51,4 +52,5 @@ services:
 
 volumes:
   database:
+  keys:
   models:
