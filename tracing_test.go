@@ -371,3 +371,12 @@ func TestServeExportsAsTheVariablesSay(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUntracedTaskAllocatesNothingForTracing(t *testing.T) {
+	ctx, metadata, header := t.Context(), handoff.Metadata{"order": 7}, http.Header{}
+	equal(t, "allocations", testing.AllocsPerRun(1000, func() {
+		place := tracing.Choose(tracing.Of(ctx), tracing.InMetadata(tracing.Unstamp(metadata)))
+		place.SetHeader(header)
+		_, _ = place.Enter(ctx), place.Stamp(place.Restamp(metadata))
+	}), 0)
+}

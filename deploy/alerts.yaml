@@ -83,7 +83,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A changed file was refused
-          description: "{{ $labels.instance }} runs on its last good {{ $labels.file }}, and would not start again. Its log gives the line."
+          description: "{{ $labels.instance }} runs on its last good {{ $labels.file }}, and may not start again. Its log gives the line."
 
       - alert: BatonRoutingDegraded
         expr: baton_routing_degraded == 1

@@ -123,8 +123,9 @@ type reloader struct {
 
 	mu      sync.Mutex
 	current *tls.Config
-	stamp   string
 	looked  time.Time
+	// stamp is that of the files in use, and refused of the last that would not load.
+	stamp, refused string
 }
 
 func (r *reloader) config(*tls.ClientHelloInfo) (*tls.Config, error) {
@@ -134,14 +135,17 @@ func (r *reloader) config(*tls.ClientHelloInfo) (*tls.Config, error) {
 		return r.current, nil
 	}
 	r.looked = time.Now()
-	if stamp := r.TLS.stamp(); stamp != r.stamp {
-		r.stamp = stamp
-		if next, err := r.load(); err != nil {
-			r.log.Warn("the TLS files changed and cannot be used, so the old ones stand", "error", err)
-		} else {
-			r.current = next
-			r.log.Info("the TLS files changed, and new connections use them", "expires", next.Certificates[0].Leaf.NotAfter)
-		}
+	stamp := r.TLS.stamp()
+	if stamp == r.stamp {
+		return r.current, nil
+	}
+	// A failure is tried again, because mending a file's owner leaves its stamp alone.
+	if next, err := r.load(); err == nil {
+		r.current, r.stamp = next, stamp
+		r.log.Info("the TLS files changed, and new connections use them", "expires", next.Certificates[0].Leaf.NotAfter)
+	} else if stamp != r.refused {
+		r.refused = stamp
+		r.log.Warn("the TLS files changed and cannot be used, so the old ones stand", "error", err)
 	}
 	return r.current, nil
 }
