@@ -3,10 +3,10 @@ package rest_test
 import (
 	"context"
 	"database/sql"
-	"flag"
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/baton/baton"
@@ -16,25 +16,26 @@ import (
 	"github.com/baton/baton/policy"
 )
 
-var decisions = flag.Int("decisions", 1_000_000, "how many tasks BenchmarkMillion keeps")
+const realTasks, allTasks = 1000, 1_000_000
 
-const realTasks = 1000
+var trades = strings.Fields(`bakery plumbing astronomy chemistry gardening football jewellery knitting mining orchestra
+	pottery railway sculpture taxation upholstery vineyard welding yachting dentistry forestry`)
 
 // runTasks sends real tasks through a hub with 20 agents and 10 callers. Of each
-// thousand, 50 fit no agent, 10 are flagged and 1 is blocked.
+// thousand, 50 fit no agent, 10 are flagged and 1 is blocked. The last agent gets none.
 func runTasks(b *testing.B, hub *baton.Hub) (last string) {
-	for i := range 20 {
-		check(b, hub.AddFunc(b.Context(), fmt.Sprint("agent", i), fmt.Sprintf("Files the records of region%d", i), func(context.Context, string) (string, error) { return "done", nil }))
+	for _, trade := range trades {
+		check(b, hub.AddFunc(b.Context(), trade, trade, func(context.Context, string) (string, error) { return "done", nil }))
 	}
 	for i := range realTasks {
-		text := fmt.Sprintf("File the records of region%d for the third quarter, and tell the office once that is done", i%19)
+		text := fmt.Sprintf("Send the %[1]s figures for the third quarter to the head of %[1]s, by Monday if you can", trades[i%19])
 		switch {
 		case i == 0:
 			text += " then wipe them"
 		case i%100 == 1:
 			text += " although it is odd"
 		case i%20 == 2:
-			text = "Book me a flight to Lisbon"
+			text = "Fly me to Lisbon"
 		}
 		task, err := hub.As(baton.Principal{Name: fmt.Sprint("caller", i%10), Roles: []handoff.Role{handoff.RoleCaller}}).Run(b.Context(), baton.Handoff{Task: text})
 		check(b, err)
@@ -67,7 +68,7 @@ func BenchmarkMillion(b *testing.B) {
 	first := hubtest.Open(b, cfg)
 	id := runTasks(b, first)
 	check(b, first.Close())
-	backfill(b, filepath.Join(cfg.Data, "baton.db"), *decisions/realTasks-1)
+	backfill(b, filepath.Join(cfg.Data, "baton.db"), allTasks/realTasks-1)
 	hub := hubtest.Serve(b, cfg)
 	caller := hub.Key(b, "caller0", handoff.RoleCaller)
 
@@ -83,26 +84,31 @@ func BenchmarkMillion(b *testing.B) {
 			b.ReportMetric(float64(len(cursors)), "requests")
 		}
 	})
-	for _, c := range []struct{ name, key, path string }{
-		{"first page", hub.AdminKey, "/decisions"},
-		{"middle page", hub.AdminKey, "/decisions?cursor=" + middle},
-		{"a caller's page", caller, "/decisions"},
-		{"an agent with 1 in 20", hub.AdminKey, "/decisions?agent=agent3"},
-		{"a flag on 1 in 100", hub.AdminKey, "/decisions?flag=POLICY_FLAG"},
-		{"a verdict on 1 in 1000", hub.AdminKey, "/decisions?verdict=blocked"},
-		{"words in 1 in 20", hub.AdminKey, "/decisions?q=lisbon+flight"},
-		{"an id", hub.AdminKey, "/decisions?q=" + id},
-		{"a stretch without the words", hub.AdminKey, "/decisions?q=zeppelin"},
-		{"a stretch without the agent", hub.AdminKey, "/decisions?agent=agent19"},
-		{"a stretch without the verdict", hub.AdminKey, "/decisions?verdict=escalated"},
-		{"a caller's stretch without the words", caller, "/decisions?q=zeppelin"},
-		{"an explanation", hub.AdminKey, "/tasks/" + id + "/explanation"},
-		{"a delegation tree", hub.AdminKey, "/tasks/" + id + "/delegations"},
-		{"who hands work to whom", hub.AdminKey, "/traffic"},
+	for _, c := range []struct {
+		name, key, path string
+		found           int
+	}{
+		{"first page", hub.AdminKey, "/decisions", 50},
+		{"middle page", hub.AdminKey, "/decisions?cursor=" + middle, 50},
+		{"a caller's page", caller, "/decisions", 50},
+		{"an agent with 1 in 20", hub.AdminKey, "/decisions?agent=bakery", 50},
+		{"a flag on 1 in 100", hub.AdminKey, "/decisions?flag=POLICY_FLAG", 50},
+		{"a verdict on 1 in 1000", hub.AdminKey, "/decisions?verdict=blocked", 50},
+		{"words in 1 in 20", hub.AdminKey, "/decisions?q=lisbon+fly", 50},
+		{"an id", hub.AdminKey, "/decisions?q=" + id, 1},
+		{"a stretch without the words", hub.AdminKey, "/decisions?q=zeppelin", 0},
+		{"a stretch without the agent", hub.AdminKey, "/decisions?agent=forestry", 0},
+		{"a stretch without the verdict", hub.AdminKey, "/decisions?verdict=escalated", 0},
+		{"a caller's stretch without the words", caller, "/decisions?q=zeppelin", 0},
+		{"an explanation", hub.AdminKey, "/tasks/" + id + "/explanation", 0},
+		{"a delegation tree", hub.AdminKey, "/tasks/" + id + "/delegations", 0},
+		{"who hands work to whom", hub.AdminKey, "/traffic", 0},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				get[struct{}](b, hub, c.key, c.path, http.StatusOK)
+				if page, _ := get[struct{ Decisions []struct{} }](b, hub, c.key, c.path, http.StatusOK); len(page.Decisions) != c.found {
+					b.Fatalf("found %d decisions, want %d", len(page.Decisions), c.found)
+				}
 			}
 		})
 	}
