@@ -123,6 +123,30 @@ func TestDecisionsAreLiveSearchedAndExplained(t *testing.T) {
 	b.inspect("not-found")
 }
 
+func TestAFallbackIsExplainedAndAnUncertainTaskResolved(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, wordsAlone)
+	o.hire("bard", "poem", "Write a poem", baton.AgentSettings{Repeatable: []string{"poem"}}, func(_ context.Context, turn *agenttest.Turn) error {
+		turn.Status(handoff.Failed, "no muse")
+		return nil
+	})
+	hubtest.Agent(t, o.Hub.Hub, agenttest.Options{Name: "rhymer", Skills: []card.Skill{{ID: "verse", Description: "Write a poem that rhymes"}}, Wrap: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				panic(http.ErrAbortHandler)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}}, baton.AgentSettings{})
+	task := o.send("alice", baton.Handoff{Task: "Write a poem", Retry: true})
+	b := signedIn(t, o.Hub, o.AdminKey)
+	b.visit("decisions/"+task.ID, "routed bard poem", "routed rhymer verse", "after a failed attempt", "dropped the connection", "may have done the work")
+	b.inspect("decision-uncertain")
+	b.press("Mark failed")
+	hubtest.Await(t, o.Hub.Hub, task.ID, handoff.Failed)
+	b.lose("Mark failed")
+}
+
 func TestFeedbackIsBacktestedAppliedAndRolledBack(t *testing.T) {
 	t.Parallel()
 	o := newOffice(t, wordsAlone)

@@ -105,6 +105,14 @@ func TestEachRoleIsOfferedOnlyWhatItMayDo(t *testing.T) {
 	b.inspect("auditor")
 }
 
+func TestAProvidersButtonSignsIn(t *testing.T) {
+	t.Parallel()
+	chromium(t)
+	b := newTab(t, hubtest.Serve(t, baton.Config{OIDC: []baton.OIDC{loginProvider(t, nil)}}).URL)
+	b.press("Continue with staff")
+	b.see("staff:ann auditor", "No decisions yet")
+}
+
 func TestAnEmptyHubUnderAPrefixSaysWhatToDo(t *testing.T) {
 	t.Parallel()
 	chromium(t)

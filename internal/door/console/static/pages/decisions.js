@@ -2,6 +2,7 @@
 import { get } from "../lib/api.js";
 import { fill, h, path } from "../lib/dom.js";
 import { flags, percent, sentence, words } from "../lib/format.js";
+import { attempt } from "../lib/live.js";
 import { badge, empty, failure, flagged, heading, select, settled, tabs, target, time } from "../lib/ui.js";
 import { feed } from "../views/feed.js";
 
@@ -21,12 +22,10 @@ const row = (t) => h("a.row.decision", { href: path`#/decisions/${t.id}` },
 
 /** @param {import("../router.js").Visit} visit */
 export async function decisionsPage({ me, query, signal }) {
-  const { agents } = await get("agents", {}, signal);
-  const names = [...new Set([...agents.map((a) => a.name), query.get("agent")])].filter(Boolean);
   const choice = (name, options) => select({ name, "aria-label": sentence(name) }, [["", `Any ${name}`], ...options], query.get(name));
   const filters = h("form.filters", { role: "search", onsubmit: (e) => e.preventDefault() },
     h("input", { type: "search", name: "q", maxlength: 500, value: query.get("q"), "aria-label": "Search", placeholder: "Search by words or id", autocomplete: "off" }),
-    choice("agent", names.map((name) => [name, name])),
+    choice("agent", query.getAll("agent").map((name) => [name, name])),
     choice("verdict", verdicts.map((v) => [v, sentence(v)])),
     choice("flag", [...flags].map(([code, { label }]) => [code, sentence(label)])));
   const toggle = h("button.pulse", { "aria-pressed": "true", title: "Pause or resume updates" }, "Live");
@@ -56,6 +55,11 @@ export async function decisionsPage({ me, query, signal }) {
     }
   }
 
+  // A large fleet takes a while to list, so the page does not wait for it.
+  attempt(signal, async () => {
+    const names = (await get("agents", {}, signal)).agents.map((a) => a.name).filter((name) => name && name !== query.get("agent"));
+    for (const name of names) filters.elements.agent.append(h("option", { value: name }, name));
+  });
   filters.addEventListener("input", settled(search));
   await search();
   return [heading("Decisions", { about: me.readsAll ? "Where each task went, and why." : "Where each of your tasks went, and why.", tools: toggle }), decisionTabs("#/decisions"), filters, results];

@@ -63,8 +63,8 @@ export async function followTask({ me, signal, id }, { title, aside }) {
     task = await load();
     draw();
   }
-  async function follow() {
-    for await (const line of lines(path`tasks/${id}/events?after=${task.seq}`, undefined, signal)) {
+  async function follow(until) {
+    for await (const line of lines(path`tasks/${id}/events?after=${task.seq}`, undefined, until)) {
       const e = line.startsWith("data: ") && parse(line.slice(6));
       if (!e || e.seq <= task.seq) continue;
       // A task that comes to rest has more to say than its event, such as its approval.
@@ -78,9 +78,14 @@ export async function followTask({ me, signal, id }, { title, aside }) {
   }
   async function keepFollowing() {
     while (!signal.aborted && !terminal(task.state)) {
-      await attempt(signal, follow);
+      // A browser has six connections to a hub, so a tab out of view gives its stream up.
+      const inView = new AbortController();
+      const until = AbortSignal.any([signal, inView.signal]);
+      document.addEventListener("visibilitychange", () => inView.abort(), { signal: until });
+      if (!document.hidden) await attempt(until, () => follow(until));
       await pause(1000);
-      if (!terminal(task.state)) await attempt(signal, reload);
+      if (!terminal(task.state) && !document.hidden) await attempt(signal, reload);
+      inView.abort();
     }
   }
   draw();
