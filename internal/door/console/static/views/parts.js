@@ -67,6 +67,13 @@ export const context = (sent) => facts({
   Follows: bullets(sent.prior?.map((step) => [target(step.agent, step.skill), step.summary && `: ${step.summary}`])),
 });
 
+/** The hub numbers its own messages, and those of an agent that gives no ids. Only the last can be told apart. */
+function author(message, task, last) {
+  if (message.from_caller) return task.caller;
+  if (!task.agent || (last && task.code)) return "baton";
+  return !last && message.id?.startsWith(task.id) ? "status" : task.agent;
+}
+
 const notesShown = 20;
 
 /** Shows a task's messages and artifacts. The message that it came to rest with goes last. */
@@ -75,7 +82,7 @@ export function conversation(task) {
   const messages = (task.history ?? []).filter((m) => m.parts?.length);
   const last = task.state !== "working" && task.status && messages.at(-1)?.id === task.status.id && messages.pop();
   const left = Math.max(0, messages.length - notesShown);
-  const said = (m) => turn(m.from_caller ? task.caller : m.id?.startsWith(task.id) && task.code ? "baton" : task.agent || "baton", parts(m.parts), m.from_caller);
+  const said = (m) => turn(author(m, task, m === last), parts(m.parts), m.from_caller);
   return [
     left > 0 && fold(h("span", "Earlier messages"), messages.slice(0, left).map(said)),
     messages.slice(left).map(said),
