@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/agenttest"
 	"github.com/baton/baton/internal/hubtest"
@@ -100,6 +102,21 @@ func TestKillsUnderLoadLoseNoTaskAndRepeatNoAttempt(t *testing.T) {
 	})
 }
 
+// expireLeases saves waiting for a dead hub's lease, whose tasks keep their turns.
+func expireLeases(t *testing.T, database string) {
+	if database == "" {
+		return
+	}
+	conn, err := pgx.Connect(t.Context(), database)
+	if err == nil {
+		_, err = conn.Exec(t.Context(), `DELETE FROM leases`)
+		_ = conn.Close(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func killUnderLoad(t *testing.T, kills int, database string) {
 	agents := []*agenttest.Agent{
 		agenttest.Start(t, agenttest.Options{Name: "streamed", Streaming: true, Script: inHalves}),
@@ -150,6 +167,7 @@ func killUnderLoad(t *testing.T, kills int, database string) {
 		hub.Kill()
 		deaths = append(deaths, time.Now())
 		load.Wait()
+		expireLeases(t, database)
 	}
 
 	hub := hubtest.Spawn(t, dir, args...)

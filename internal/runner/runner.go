@@ -108,6 +108,9 @@ func (r *Runner) Follow(ctx context.Context, req dispatch.Request, known []hando
 		return nil
 	case run.ctx.Err() != nil:
 		return context.Cause(run.ctx)
+	case run.canceled():
+		// Another hub ended the plan, and dropped its journal, while this one was frozen.
+		return errElsewhere
 	}
 	r.cfg.Log.Error("a plan cannot go on", "task", id, "error", err)
 	return &dispatch.Error{Outcome: dispatch.Unknown, Code: "hub_error", Cause: err,

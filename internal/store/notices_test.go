@@ -29,9 +29,10 @@ func TestNoticesReachOtherHubsAndSurviveALostConnection(t *testing.T) {
 			}
 			select {
 			case key := <-heard:
-				if key == "unwanted" {
+				switch key {
+				case "unwanted":
 					t.Fatal("a notice on another topic was heard")
-				} else if key == want {
+				case want:
 					return
 				}
 			case <-time.After(time.Second):
