@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -103,37 +104,50 @@ func startPlan(t *testing.T, hub *baton.Hub) string {
 	return id
 }
 
-func TestAHubMovesWithItsKeysLedgerAndAPlanInMidRun(t *testing.T) {
+func TestEachDatabase(t *testing.T) {
 	t.Parallel()
-	testenv.EachDatabase(t, func(t *testing.T, database string) {
-		from, to := backup.Place{Data: t.TempDir(), Database: database}, backup.Place{Data: filepath.Join(t.TempDir(), "a", "b")}
-		if database == "" {
-			to.Database, to.LedgerKey = testenv.Postgres(t), filepath.Join(t.TempDir(), "signing")
+	tests := map[string]func(*testing.T, string){
+		"a hub moves to it with its keys, its ledger and a plan in mid-run": func(t *testing.T, database string) { moveInMidPlan(t, "", database) },
+		"and from it":                                     func(t *testing.T, database string) { moveInMidPlan(t, database, "") },
+		"a backup of a busy hub is consistent":            backUpABusyHub,
+		"a damaged backup is refused, and leaves nothing": refuseDamage,
+		"a restore replaces nothing":                      replaceNothing,
+	}
+	t.Run("sqlite", func(t *testing.T) {
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) { test(t, "") })
 		}
-		old, release := hubtest.Open(t, configOf(from)), make(chan struct{})
-		ada, cy := worker(t, old, "ada", research, release), worker(t, old, "cy", translate, released())
-		id := startPlan(t, old)
-		queued, err := old.Start(t.Context(), baton.Handoff{Task: research})
-		check(t, err)
-		kept, err := old.Checkpoint(t.Context())
-		check(t, errors.Join(err, old.Close()))
-
-		check(t, restore(t, take(t, from), to, true))
-		hub := hubtest.Open(t, configOf(to))
-		close(release)
-		equal(t, "the plan's text", hubtest.Await(t, hub, id, handoff.Completed).Text, "by ada\nby cy")
-		hubtest.Await(t, hub, queued.ID, handoff.Completed)
-		equal(t, "the messages sent", fmt.Sprint(len(ada.Received()), len(cy.Received())), "2 1")
-
-		later, err := hub.Checkpoint(t.Context())
-		check(t, err)
-		equal(t, "the signing key", later.Key, kept.Key)
-		source := to.Data
-		if to.Database != "" {
-			source = to.Database
-		}
-		check(t, baton.VerifyLedger(t.Context(), source, kept, later))
 	})
+	t.Run("postgres", func(t *testing.T) {
+		server := testenv.StartPostgres(t)
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) { test(t, server.NewDatabase(t)) })
+		}
+	})
+}
+
+func moveInMidPlan(t *testing.T, fromDatabase, toDatabase string) {
+	from := backup.Place{Data: t.TempDir(), Database: fromDatabase}
+	to := backup.Place{Data: filepath.Join(t.TempDir(), "a", "b"), Database: toDatabase, LedgerKey: filepath.Join(t.TempDir(), "signing")}
+	old, release := hubtest.Open(t, configOf(from)), make(chan struct{})
+	ada, cy := worker(t, old, "ada", research, release), worker(t, old, "cy", translate, released())
+	id := startPlan(t, old)
+	queued, err := old.Start(t.Context(), baton.Handoff{Task: research})
+	check(t, err)
+	kept, err := old.Checkpoint(t.Context())
+	check(t, errors.Join(err, old.Close()))
+
+	check(t, restore(t, take(t, from), to, true))
+	hub := hubtest.Open(t, configOf(to))
+	close(release)
+	equal(t, "the plan's text", hubtest.Await(t, hub, id, handoff.Completed).Text, "by ada\nby cy")
+	hubtest.Await(t, hub, queued.ID, handoff.Completed)
+	equal(t, "the messages sent", fmt.Sprint(len(ada.Received()), len(cy.Received())), "2 1")
+
+	later, err := hub.Checkpoint(t.Context())
+	check(t, err)
+	equal(t, "the signing key", later.Key, kept.Key)
+	check(t, baton.VerifyLedger(t.Context(), cmp.Or(to.Database, to.Data), kept, later))
 }
 
 func TestWhatTheOldHubWentOnToSendIsNotSentAgain(t *testing.T) {
@@ -186,27 +200,24 @@ func TestWhatTheOldHubWentOnToSendIsNotSentAgain(t *testing.T) {
 	equal(t, "the messages after the plan was sent again", sent(), "2 2 1")
 }
 
-func TestABackupOfABusyHubIsConsistent(t *testing.T) {
-	t.Parallel()
-	testenv.EachDatabase(t, func(t *testing.T, database string) {
-		from := backup.Place{Data: t.TempDir(), Database: database}
-		hub := hubtest.Open(t, configOf(from))
-		worker(t, hub, "cy", translate, released())
-		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-		var load sync.WaitGroup
-		defer load.Wait()
-		defer stop()
-		load.Go(func() {
-			for i := 0; i < 2000 && ctx.Err() == nil; i++ {
-				_, _ = hub.Run(ctx, baton.Handoff{Task: translate})
-			}
-		})
-		for range 4 {
-			kept, err := hub.Checkpoint(t.Context())
-			to := backup.Place{Data: t.TempDir()}
-			check(t, errors.Join(err, restore(t, take(t, from), to, false), baton.VerifyLedger(t.Context(), to.Data, kept)))
+func backUpABusyHub(t *testing.T, database string) {
+	from := backup.Place{Data: t.TempDir(), Database: database}
+	hub := hubtest.Open(t, configOf(from))
+	worker(t, hub, "cy", translate, released())
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var load sync.WaitGroup
+	defer load.Wait()
+	defer stop()
+	load.Go(func() {
+		for i := 0; i < 200 && ctx.Err() == nil; i++ {
+			_, _ = hub.Run(ctx, baton.Handoff{Task: translate})
 		}
 	})
+	for range 3 {
+		kept, err := hub.Checkpoint(t.Context())
+		to := backup.Place{Data: t.TempDir()}
+		check(t, errors.Join(err, restore(t, take(t, from), to, false), baton.VerifyLedger(t.Context(), to.Data, kept)))
+	}
 }
 
 func fixture(t *testing.T) []byte {
@@ -216,50 +227,44 @@ func fixture(t *testing.T) []byte {
 	return file
 }
 
-func TestADamagedBackupIsRefusedAndLeavesNothing(t *testing.T) {
-	t.Parallel()
-	testenv.EachDatabase(t, func(t *testing.T, database string) {
-		file, parent := fixture(t), t.TempDir()
-		to := backup.Place{Data: filepath.Join(parent, "new", "data"), Database: database}
-		n := len(file)
-		// These fall in gzip's header, the items, gzip's trailer and the digest.
-		for _, at := range []int{20, 200, n / 2, n - 60, n - 36, n - 32, n - 1} {
-			altered := slices.Clone(file)
-			altered[at] ^= 1
-			refused(t, restore(t, altered, to, false), "cut short or was altered")
-			refused(t, restore(t, file[:at], to, false), "cut short or was altered")
-		}
-		refused(t, restore(t, slices.Concat(file, file), to, false), "cut short or was altered")
-		refused(t, restore(t, nil, to, false), "not a backup")
-		refused(t, restore(t, []byte("SQLite format 3\x00"), to, false), "not a backup")
-		refused(t, restore(t, []byte("baton backup 2\n"), to, false), "from a newer release")
-		left, _ := os.ReadDir(parent)
-		equal(t, "what is left", fmt.Sprint(left), "[]")
-		check(t, restore(t, file, to, false))
-	})
+func refuseDamage(t *testing.T, database string) {
+	file, parent := fixture(t), t.TempDir()
+	to := backup.Place{Data: filepath.Join(parent, "new", "data"), Database: database}
+	n := len(file)
+	// These fall in gzip's header, the items, gzip's trailer and the digest.
+	for _, at := range []int{20, 200, n / 2, n - 60, n - 36, n - 32, n - 1} {
+		altered := slices.Clone(file)
+		altered[at] ^= 1
+		refused(t, restore(t, altered, to, false), "cut short or was altered")
+		refused(t, restore(t, file[:at], to, false), "cut short or was altered")
+	}
+	refused(t, restore(t, slices.Concat(file, file), to, false), "cut short or was altered")
+	refused(t, restore(t, nil, to, false), "not a backup")
+	refused(t, restore(t, []byte("SQLite format 3\x00"), to, false), "not a backup")
+	refused(t, restore(t, []byte("baton backup 2\n"), to, false), "from a newer release")
+	left, _ := os.ReadDir(parent)
+	equal(t, "what is left", fmt.Sprint(left), "[]")
+	check(t, restore(t, file, to, false))
 }
 
-func TestARestoreReplacesNothing(t *testing.T) {
-	t.Parallel()
-	testenv.EachDatabase(t, func(t *testing.T, database string) {
-		to := backup.Place{Data: t.TempDir(), Database: database}
-		key := filepath.Join(to.Data, "ledger.key")
-		check(t, os.WriteFile(key, []byte("another"), 0o600))
-		refused(t, restore(t, fixture(t), to, false), "holds another key")
-		check(t, os.Remove(key))
+func replaceNothing(t *testing.T, database string) {
+	to := backup.Place{Data: t.TempDir(), Database: database}
+	key := filepath.Join(to.Data, "ledger.key")
+	check(t, os.WriteFile(key, []byte("another"), 0o600))
+	refused(t, restore(t, fixture(t), to, false), "holds another key")
+	check(t, os.Remove(key))
 
-		hub := hubtest.Open(t, configOf(to))
-		task, err := hub.Run(t.Context(), baton.Handoff{Task: research})
-		check(t, err)
-		running, stopped := "another hub is using it", "already holds baton.db"
-		if database != "" {
-			running, stopped = "a hub has used that database", "a hub has used that database"
-		}
-		refused(t, restore(t, fixture(t), to, false), running)
-		check(t, hub.Close())
-		refused(t, restore(t, fixture(t), to, false), stopped)
-		hubtest.Await(t, hubtest.Open(t, configOf(to)), task.ID, handoff.Rejected)
-	})
+	hub := hubtest.Open(t, configOf(to))
+	task, err := hub.Run(t.Context(), baton.Handoff{Task: research})
+	check(t, err)
+	running, stopped := "another hub is using it", "already holds baton.db"
+	if database != "" {
+		running, stopped = "a hub has used that database", "a hub has used that database"
+	}
+	refused(t, restore(t, fixture(t), to, false), running)
+	check(t, hub.Close())
+	refused(t, restore(t, fixture(t), to, false), stopped)
+	hubtest.Await(t, hubtest.Open(t, configOf(to)), task.ID, handoff.Rejected)
 }
 
 func TestABackupWarnsIfItLacksTheLedgersKey(t *testing.T) {

@@ -24,6 +24,9 @@ const (
 	unattended store.Topic = "unattended"
 	// canceling has a task's id and who cancels it, for the hub that drives it.
 	canceling store.Topic = "canceling"
+	// answered has the id of an adopted task whose attempt has ended. Its caller is
+	// likely to be waiting at another hub.
+	answered store.Topic = "answered"
 )
 
 const (
@@ -39,6 +42,7 @@ const (
 func (e *Engine) followOthers() {
 	db := e.cfg.Store
 	defer db.Subscribe(canceling, e.hearCancel)()
+	defer db.Subscribe(answered, e.hearAnswer)()
 	var all sync.WaitGroup
 	defer all.Wait()
 	follow := func(topic store.Topic, interval time.Duration, chore func(context.Context) error) {
@@ -103,6 +107,15 @@ func (e *Engine) tellOthers(s *step) {
 	}
 	if s.ticket.Return {
 		tell(ticketReturned)
+	}
+	if f, id := s.before.flight, s.task.ID; f != nil && f.recovered && len(s.ended) > 0 {
+		go func() { _ = e.cfg.Store.Announce(e.running, answered, id) }()
+	}
+}
+
+func (e *Engine) hearAnswer(id string) {
+	if l := e.held(id); l != nil {
+		go func() { _ = e.refresh(e.running, store.System, l) }() // else catchUp does it
 	}
 }
 
