@@ -129,6 +129,10 @@ func TestEachDatabase(t *testing.T) {
 func moveInMidPlan(t *testing.T, fromDatabase, toDatabase string) {
 	from := backup.Place{Data: t.TempDir(), Database: fromDatabase}
 	to := backup.Place{Data: filepath.Join(t.TempDir(), "a", "b"), Database: toDatabase, LedgerKey: filepath.Join(t.TempDir(), "signing")}
+	if toDatabase != "" {
+		// A hub that moves to PostgreSQL keeps its folder.
+		to.Data = from.Data
+	}
 	old, release := hubtest.Open(t, configOf(from)), make(chan struct{})
 	ada, cy := worker(t, old, "ada", research, release), worker(t, old, "cy", translate, released())
 	id := startPlan(t, old)

@@ -386,8 +386,8 @@ func outliveOthers(t *testing.T, cfg baton.Config) {
 	hubtest.Eventually(t, "the frozen replica's task is taken over", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		for e := range hub.Watch(ctx, ids["frozen"]) {
-			if e.Gap {
+		for e, err := range hub.Watch(ctx, ids["frozen"]) {
+			if err == nil && e.Gap {
 				return true
 			}
 		}
