@@ -50,7 +50,9 @@ func chromium(t *testing.T) context.Context {
 	browser.starting.Do(func() {
 		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(hubtest.Patience),
 			chromedp.Flag("disable-quic", true), chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
-			chromedp.Flag("disable-sync", true), chromedp.Flag("disable-lcd-text", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+			chromedp.Flag("disable-sync", true), chromedp.Flag("disable-lcd-text", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+			// Each window would otherwise spend as long on its address bar as on the console.
+			chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI"))
 		allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
 		ctx, stop := chromedp.NewContext(allocator)
 		browser.ctx, browser.err, browser.stop = ctx, chromedp.Do(ctx), func() {
@@ -136,7 +138,7 @@ func (b *tab) text() string { return eval[string](b, `document.body.innerText`) 
 
 func (b *tab) await(what, condition string, texts ...string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(hubtest.Patience); !eval[bool](b, "Boolean("+condition+")", texts...); time.Sleep(15 * time.Millisecond) {
+	for deadline := time.Now().Add(hubtest.Patience); !eval[bool](b, "Boolean("+condition+")", texts...); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("gave up waiting for %s. The page says:\n%s", what, b.text())
 		}
