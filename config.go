@@ -40,7 +40,8 @@ type Config struct {
 	// Database is a PostgreSQL URL to use in place of SQLite.
 	Database string `yaml:"database"`
 	// LedgerKey is the file of the key that signs the ledger, which replicas
-	// share: ledger.key in Data if unset. A missing one is made.
+	// share. A missing one is made. Unset, the key is ledger.key in Data, or on
+	// PostgreSQL is kept in the database.
 	LedgerKey string `yaml:"ledger_key"`
 	// Retention is how long a task's content is kept after it ends: for ever if
 	// unset.

@@ -79,12 +79,16 @@ func VerifyLedger(ctx context.Context, source string, kept ...Checkpoint) error 
 
 // openLedger finds the signing key. A database that outlives the process gets
 // no key that would not.
-func (h *hub) openLedger(context.Context) (err error) {
-	switch {
-	case h.cfg.LedgerKey != "" || h.cfg.Data != "":
-		h.audit.Signer, err = audit.LoadSigner(cmp.Or(h.cfg.LedgerKey, filepath.Join(h.cfg.Data, audit.KeyFile)))
-	case h.cfg.Database == "":
-		h.audit.Signer, err = ledger.NewSigner(ledger.NewSecret())
+func (h *hub) openLedger(ctx context.Context) (err error) {
+	path := h.cfg.LedgerKey
+	if path == "" && h.cfg.Data != "" {
+		path = filepath.Join(h.cfg.Data, audit.KeyFile)
+	}
+	if h.cfg.LedgerKey == "" && h.store.Shared() {
+		h.log.Info("replicas share the ledger's signing key through the database: set ledger_key to keep it apart")
+		h.audit.Signer, err = audit.SharedSigner(ctx, h.store, path)
+	} else {
+		h.audit.Signer, err = audit.LoadSigner(path)
 	}
 	if err != nil || h.cfg.Data == "" {
 		return err

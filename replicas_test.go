@@ -29,21 +29,23 @@ func TestReplicas(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartPostgres(t)
 	for name, test := range map[string]func(*testing.T, baton.Config){
-		"start together on an empty database":     startTogether,
-		"share the agents":                        shareAgents,
-		"share trust":                             shareTrust,
-		"share an agent's limit, in order":        shareTurns,
-		"take over the line from one that drains": takeOverTheLine,
-		"refresh each card once":                  refreshOnce,
-		"share the policy":                        sharePolicy,
-		"refuse under a policy they cannot run":   refuseUnusablePolicy,
-		"share keys and rate limits":              shareKeys,
-		"share a delegation budget":               shareBudget,
-		"send each webhook once, in order":        shareWebhooks,
-		"serve each other's tasks":                serveOthersTasks,
-		"serve each other's plans":                serveOthersPlans,
-		"pass on a token across an approval":      approveElsewhere,
-		"each keep their own functions":           keepFunctions,
+		"start together on an empty database":           startTogether,
+		"share the agents":                              shareAgents,
+		"share trust":                                   shareTrust,
+		"share an agent's limit, in order":              shareTurns,
+		"take over the line from one that drains":       takeOverTheLine,
+		"refresh each card once":                        refreshOnce,
+		"share the policy":                              sharePolicy,
+		"refuse under a policy they cannot run":         refuseUnusablePolicy,
+		"share keys and rate limits":                    shareKeys,
+		"sign with one key":                             signTogether,
+		"keep a key that was given out of the database": signApart,
+		"share a delegation budget":                     shareBudget,
+		"send each webhook once, in order":              shareWebhooks,
+		"serve each other's tasks":                      serveOthersTasks,
+		"serve each other's plans":                      serveOthersPlans,
+		"pass on a token across an approval":            approveElsewhere,
+		"each keep their own functions":                 keepFunctions,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -263,6 +265,30 @@ func shareKeys(t *testing.T, cfg baton.Config) {
 		t.Fatalf("revoking gave %d", status)
 	}
 	hubtest.Eventually(t, "the key stops on the other hub", func() bool { return statusOf(t, hubs[1], key, "GET /api/v1/agents") == http.StatusUnauthorized })
+}
+
+func signTogether(t *testing.T, cfg baton.Config) {
+	var kept []baton.Checkpoint
+	for range 2 {
+		cfg.Data = t.TempDir()
+		hub := hubtest.Open(t, cfg)
+		c, err := hub.Checkpoint(t.Context())
+		check(t, err)
+		equal(t, "the folder's verifier key", strings.TrimSpace(read(t, filepath.Join(cfg.Data, "ledger.pub"))), c.Key)
+		kept = append(kept, c)
+		check(t, hub.Close())
+	}
+	equal(t, "the second hub's key", kept[1].Key, kept[0].Key)
+	check(t, baton.VerifyLedger(t.Context(), cfg.Database, kept...))
+}
+
+func signApart(t *testing.T, cfg baton.Config) {
+	given := cfg
+	given.LedgerKey = filepath.Join(t.TempDir(), "ledger.key")
+	_, err := hubtest.Open(t, given).Checkpoint(t.Context())
+	check(t, err)
+	_, err = hubtest.Open(t, cfg).Checkpoint(t.Context())
+	mentions(t, fmt.Sprint(err), "another key signed")
 }
 
 func shareBudget(t *testing.T, cfg baton.Config) {

@@ -15,8 +15,7 @@ import (
 type Reader struct {
 	Store *store.Store
 	// Open reports whether who may know of an agent.
-	Open func(who handoff.Principal, agent string) bool
-	// Signer is nil in a hub that has no key.
+	Open   func(who handoff.Principal, agent string) bool
 	Signer *ledger.Signer
 }
 

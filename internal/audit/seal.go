@@ -4,71 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/store"
-	"github.com/baton/baton/internal/textfile"
-)
-
-// The names of the signing key and its public half in a data folder.
-const (
-	KeyFile    = "ledger.key"
-	PublicFile = "ledger.pub"
 )
 
 // sealBatch bounds the entries held at once.
 const sealBatch = 4096
 
-var (
-	errNoKey = handoff.Errorf(handoff.WrongState, "this hub has no key to sign the ledger with: set `data` or `ledger_key`")
-	// Signing on top of a stranger's checkpoint would vouch for whatever its
-	// maker did to the database.
-	errOtherKey = handoff.Errorf(handoff.WrongState,
-		"another key signed the ledger, so this hub cannot: give every replica the same `ledger_key`, or run `baton ledger rekey` if that key is lost")
-)
-
-// LoadSigner reads the key at path, first making one if there is none.
-func LoadSigner(path string) (*ledger.Signer, error) {
-	raw, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = createOnce(path, ledger.NewSecret()+"\n"); err == nil {
-			raw, err = os.ReadFile(path)
-		}
-	}
-	if err == nil {
-		raw, err = textfile.Decode(raw)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the ledger's key: %w", err)
-	}
-	signer, err := ledger.NewSigner(string(raw))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return signer, nil
-}
-
-// createOnce writes a whole file or none, and yields to a replica that was first.
-func createOnce(path, text string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = draft.WriteString(text)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(draft.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return os.Rename(draft.Name(), path) // the file system has no links
-}
+// Signing on top of a stranger's checkpoint would vouch for whatever its maker did
+// to the database.
+var errOtherKey = handoff.Errorf(handoff.WrongState,
+	"another key signed the ledger, so this hub cannot: give it that key as `ledger_key`, or run `baton ledger rekey` if that key is lost")
 
 // Checkpoint returns a signed checkpoint that covers every entry so far.
 func (r Reader) Checkpoint(ctx context.Context, who handoff.Principal) (ledger.Checkpoint, error) {
@@ -105,9 +54,6 @@ func (r Reader) tree(ctx context.Context, c ledger.Checkpoint) (*ledger.Tree, er
 // seal adds the new entries to the tree, and signs it. The hashing is done
 // outside the store's writer, which gets only a few tiles and the checkpoint.
 func (r Reader) seal(ctx context.Context) (ledger.Checkpoint, error) {
-	if r.Signer == nil {
-		return ledger.Checkpoint{}, errNoKey
-	}
 	if err := r.Store.Sequence(ctx); err != nil {
 		return ledger.Checkpoint{}, err
 	}
@@ -159,7 +105,7 @@ func (r Reader) Rekey(ctx context.Context, who handoff.Principal) (ledger.Checkp
 	}
 	for {
 		old, err := r.seal(ctx)
-		if !errors.Is(err, errOtherKey) || r.Signer == nil {
+		if !errors.Is(err, errOtherKey) {
 			return old, err
 		}
 		change := ledger.Change{Action: "ledger.rekey", Subject: r.Signer.Public(), Detail: fmt.Sprintf("after %d entries", old.Size)}

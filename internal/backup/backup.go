@@ -56,6 +56,9 @@ func Write(ctx context.Context, out io.Writer, from Place) (s Summary, err error
 		if h.LedgerKey, err = readIfAny(from.ledgerKey()); err != nil {
 			return err
 		}
+		if c.LedgerKey != "" && signs([]byte(c.LedgerKey), checkpoint) {
+			h.LedgerKey = []byte(c.LedgerKey)
+		}
 		if !signs(h.LedgerKey, checkpoint) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("the key that signs the ledger is not at %s, so a hub restored from this "+
 				"backup will need `baton ledger rekey`: give the hub's --data or --config to include it", from.ledgerKey()))

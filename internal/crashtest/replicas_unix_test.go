@@ -216,7 +216,7 @@ func TestReplicasOutliveKillsFreezesAndADatabaseRestart(t *testing.T) {
 	}
 	shared := t.TempDir()
 	for name, text := range map[string]string{
-		"baton.yaml": fmt.Sprintf("ledger_key: ledger.key\npolicy: [policy.yaml]\nagents: [{url: %q}, {url: %q, max_concurrent: %d}, {url: %q, timeouts: {idle: 8s}}]",
+		"baton.yaml": fmt.Sprintf("policy: [policy.yaml]\nagents: [{url: %q}, {url: %q, max_concurrent: %d}, {url: %q, timeouts: {idle: 8s}}]",
 			agents[0].URL, agents[1].URL, turns, agents[2].URL),
 		"policy.yaml": fmt.Sprintf(`tripwires: [{id: quota, condition: "delegations_per_day > %d && sender == 'metered'", on_fail: {decision: block, reason: Enough}}]`, quota),
 	} {

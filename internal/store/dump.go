@@ -20,6 +20,8 @@ var transient = []string{"leases", "allowances", "presence", "sign_ins"}
 type Contents struct {
 	// Format is the number of migrations that made the tables.
 	Format int
+	// LedgerKey is the key among the rows that replicas sign with, if there is one.
+	LedgerKey string
 	// Rows come table by table. Each is valid until the next.
 	Rows iter.Seq2[Row, error]
 }
@@ -103,7 +105,11 @@ func dump(ctx context.Context, q querier, save func(Contents, string) error) err
 	if err != nil {
 		return err
 	}
-	return save(Contents{Format: format, Rows: func(yield func(Row, error) bool) {
+	key, err := setting(q, "ledger_key")
+	if err != nil {
+		return err
+	}
+	return save(Contents{Format: format, LedgerKey: key, Rows: func(yield func(Row, error) bool) {
 		for _, t := range tables {
 			more, err := t.scan(q, yield)
 			if err != nil {

@@ -16,9 +16,26 @@ func (s *Store) Checkpoint(ctx context.Context) (note string, err error) {
 	return note, err
 }
 
-func checkpoint(q querier) (string, error) {
-	found, err := all[[]byte](q, nil, `SELECT value FROM settings WHERE name = 'checkpoint'`)
+func checkpoint(q querier) (string, error) { return setting(q, "checkpoint") }
+
+func setting(q querier, name string) (string, error) {
+	found, err := all[[]byte](q, nil, `SELECT value FROM settings WHERE name = ?`, name)
 	return string(slices.Concat(found...)), err
+}
+
+// ShareKey returns the ledger key that is kept in the database, or "". If there is
+// none, offer becomes it.
+func (s *Store) ShareKey(ctx context.Context, offer string) (kept string, err error) {
+	err = s.write(ctx, func(q querier) (err error) {
+		if offer != "" {
+			_, err = q.exec(`INSERT INTO settings (name, value) VALUES ('ledger_key', ?) ON CONFLICT DO NOTHING`, []byte(offer))
+		}
+		if err == nil {
+			kept, err = setting(q, "ledger_key")
+		}
+		return err
+	})
+	return kept, err
 }
 
 // Tile returns one tile's hashes, or none.
