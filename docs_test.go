@@ -121,3 +121,26 @@ func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 		equal(t, "the README lists "+page, page == "README.md" || strings.Contains(read(t, "README.md"), "("+filepath.ToSlash(page)+")"), true)
 	}
 }
+
+func TestTheArchitecturePageNamesEveryPackage(t *testing.T) {
+	t.Parallel()
+	_, layout, _ := strings.Cut(read(t, "docs/architecture.md"), "## Layout")
+	layout, _, _ = strings.Cut(layout, "\n## ")
+	named := map[string]bool{}
+	for _, match := range regexp.MustCompile("`([a-z/]+)(?:{([a-z0-9,]+)})?`").FindAllStringSubmatch(layout, -1) {
+		for name := range strings.SplitSeq(match[2], ",") {
+			named[match[1]+name] = true
+			_, err := os.Stat(match[1] + name)
+			check(t, err)
+		}
+	}
+	for _, pattern := range []string{"*/*.go", "internal/*/*.go", "internal/door/*/*.go"} {
+		files, _ := filepath.Glob(pattern)
+		for _, file := range files {
+			if dir := filepath.ToSlash(filepath.Dir(file)); !named[dir] && dir != "internal/door" {
+				t.Errorf("the layout leaves out %s", dir)
+				named[dir] = true
+			}
+		}
+	}
+}
