@@ -21,6 +21,9 @@ const (
 	// rejoinGrace is how long a plan under way waits for a step's agents to come
 	// back, as those on a connection must after a restart.
 	rejoinGrace = 30 * time.Second
+	// lookAgain is how often it looks for them meanwhile: one that connects with
+	// the card that it had makes no new revision of the fleet.
+	lookAgain = 500 * time.Millisecond
 	// quotesAtOnce bounds one plan's quote requests under way.
 	quotesAtOnce = 64
 )
@@ -60,7 +63,7 @@ func (r *run) muster(p progress) error {
 		if _, vacant := errors.AsType[refusal](err); !vacant || !p.begun() {
 			return err
 		}
-		for r.cfg.Fleet.Now() == r.roster.fleet && time.Since(began) < patience && r.ctx.Err() == nil {
+		for looked := time.Now(); r.cfg.Fleet.Now() == r.roster.fleet && time.Since(looked) < lookAgain && time.Since(began) < patience && r.ctx.Err() == nil; {
 			r.sleep(50 * time.Millisecond)
 		}
 		if time.Since(began) >= patience || r.ctx.Err() != nil {

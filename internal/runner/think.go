@@ -180,6 +180,10 @@ func (d *deliberation) end(step int, seen sight, w work) {
 	if t.Fate, t.Work, t.Asked = fateOf(*t, seen), w, 0; t.Fate.neverRan() {
 		t.Work = work{}
 	}
+	if t.Fate == gone {
+		// A connection drops without a new revision of the fleet.
+		delete(d.roster.steps, step)
+	}
 	if l, teaches := lessonOf(*t, seen, d.now); teaches {
 		d.Lessons = append(d.Lessons, l)
 	}
