@@ -41,6 +41,9 @@ be running. The file holds keys and the text of tasks, so keep it secret.`,
 		if err != nil {
 			return err
 		}
+		if from.Database == "" && findLocalHub().onPostgres(from.Data) {
+			return usagef("the hub of %s is on PostgreSQL: give its --database or --config, or set BATON_DATABASE", from.Data)
+		}
 		var s backup.Summary
 		switch {
 		case args[0] != "-":

@@ -20,6 +20,17 @@ type localHub struct {
 	KeyFile string `json:"key_file"`
 	// CertFile is set if the hub serves TLS.
 	CertFile string `json:"cert_file,omitempty"`
+	// Postgres says that the hub keeps only keys in its data folder.
+	Postgres bool `json:"postgres,omitempty"`
+}
+
+func (hub localHub) data() string { return filepath.Dir(hub.KeyFile) }
+
+// onPostgres reports whether dir is the folder of a hub on PostgreSQL. A SQLite
+// file there is from before its move, and must not pass for its database.
+func (hub localHub) onPostgres(dir string) bool {
+	dir, err := filepath.Abs(dir)
+	return err == nil && hub.Postgres && dir == hub.data()
 }
 
 func localHubPath() (string, error) {

@@ -150,6 +150,9 @@ func (a *app) followPlan(ctx context.Context, id string, stay bool, saveIn strin
 			if seq = e.Seq; !a.json && e.State == handoff.Working && e.Message != nil && !e.Message.FromCaller {
 				a.note("... %s", plain.Line(e.Message.Text(), 1200))
 			}
+			if e.State == handoff.Uncertain && stay && !a.json {
+				a.note("... the plan is uncertain, and waits for: baton tasks resolve %s", id)
+			}
 			if runner.Waits(e) && !stay {
 				pause()
 			}

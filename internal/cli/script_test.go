@@ -37,14 +37,20 @@ import (
 //	field VAR PATH               put a field of the last JSON output, such as a.0.b, in $VAR
 //	closed VAR                   put a loopback port that nothing listens on in $VAR
 //	sql FILE STATEMENT           change a SQLite file
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+
+// TestPostgresScript gives its script an empty database in $DB.
+func TestPostgresScript(t *testing.T) { runScripts(t, "testdata/postgres", "DB="+testenv.Postgres(t)) }
+
+func runScripts(t *testing.T, dir string, vars ...string) {
 	binary := testenv.Baton(t)
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
 			env.Setenv("HF_HUB_OFFLINE", "1")
+			env.Vars = append(env.Vars, vars...)
 			env.Values[tbKey{}] = t
 			return nil
 		},

@@ -54,7 +54,7 @@ func startServer(ctx context.Context, cfg baton.Config, listener net.Listener) (
 	if s.hub, err = baton.Open(ctx, cfg); err != nil {
 		return nil, err
 	}
-	s.local.CertFile = cfg.TLS.CertFile
+	s.local.CertFile, s.local.Postgres = cfg.TLS.CertFile, cfg.Database != ""
 	if internal == nil {
 		s.url = s.serve(listener, s.hub.Handler())
 		s.local.URL = s.url

@@ -42,7 +42,11 @@ cut it short. The exit code is 1 if anything is wrong.`,
 				}
 				return a.verifyProof(f)
 			}
-			return a.verify(cmd.Context(), cmp.Or(strings.Join(args, ""), os.Getenv("BATON_DATABASE"), filepath.Dir(findLocalHub().KeyFile)), f)
+			source, local := cmp.Or(strings.Join(args, ""), os.Getenv("BATON_DATABASE")), findLocalHub()
+			if source == "" && local.Postgres {
+				return usagef("the hub on this machine is on PostgreSQL: give that URL, or set BATON_DATABASE")
+			}
+			return a.verify(cmd.Context(), cmp.Or(source, local.data()), f)
 		},
 	}
 	cmd.Flags().StringArrayVar(&f.checkpoints, "checkpoint", nil, "a `FILE` with a checkpoint that was kept elsewhere; repeatable")
