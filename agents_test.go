@@ -102,7 +102,13 @@ func TestCardsRefreshAndAChangeCanBeHeld(t *testing.T) {
 	hub = hubtest.Serve(t, cfg)
 	run(t, hub.Hub, baton.Handoff{Task: refunds}, handoff.Rejected)
 	run(t, hub.Hub, baton.Handoff{Task: poems}, handoff.Completed)
-	status, _ := call(t, hub, "POST /api/v1/agents/held/approve", hub.AdminKey, "")
+	read := hub.Agents()[1].HeldID
+	describeHeld(refunds + " and more")
+	hubtest.Eventually(t, "another card is held", func() bool { return hub.Agents()[1].HeldID != read })
+	status, _ := call(t, hub, "POST /api/v1/agents/held/approve?held="+read, hub.AdminKey, "")
+	equal(t, "status for a card that was replaced", status, http.StatusConflict)
+	run(t, hub.Hub, baton.Handoff{Task: refunds}, handoff.Rejected)
+	status, _ = call(t, hub, "POST /api/v1/agents/held/approve?held="+hub.Agents()[1].HeldID, hub.AdminKey, "")
 	equal(t, "status", status, http.StatusOK)
 	run(t, hub.Hub, baton.Handoff{Task: refunds}, handoff.Completed)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,7 @@ func (a *app) agentsCommand() *cobra.Command {
 		a.agentAction("drain", "Stop new tasks from reaching an agent", "POST /agents/%s/drain", "%s takes no new tasks; `baton agents resume` undoes this"),
 		a.agentAction("resume", "Let tasks reach a drained agent again", "POST /agents/%s/resume", "%s takes tasks again"),
 		a.agentAction("refresh", "Fetch an agent's card now", "POST /agents/%s/refresh", "fetched the card of %s"),
-		a.agentAction("approve", "Put an agent's held card in use", "POST /agents/%s/approve", "the new card of %s is in use"),
+		a.agentsApproveCommand(),
 		agentCommand("history", "List the changes to an agent", func(ctx context.Context, name string) error {
 			return fetch(ctx, a, endpoint("GET /agents/%s/revisions", name), nil, func(revisions []fleet.Revision) {
 				rows := [][]string{{"REVISION", "WHEN", "BY", "ACTION", "DETAIL"}}
@@ -57,6 +58,17 @@ func (a *app) agentAction(name, short, pattern, done string) *cobra.Command {
 			a.field("held", strings.Join(info.Held, "; "))
 		})
 	})
+}
+
+func (a *app) agentsApproveCommand() *cobra.Command {
+	var held string
+	cmd := agentCommand("approve", "Put an agent's held card in use", func(ctx context.Context, agent string) error {
+		return fetch(ctx, a, endpoint("POST /agents/%s/approve", agent)+"?held="+url.QueryEscape(held), nil, func(info fleet.Info) {
+			a.say("the new card of %s is in use", info.Name)
+		})
+	})
+	cmd.Flags().StringVar(&held, "held", "", "approve only the card with this `ID`, which \"agents show\" gives")
+	return cmd
 }
 
 func completeAgents(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
@@ -126,7 +138,7 @@ func (a *app) describeAgent(info fleet.Info) {
 	a.field("depends on", strings.Join(info.DependsOn, ", "))
 	a.field("load", fmt.Sprintf("%d running; trust %+.1f", info.Running, info.Trust))
 	if len(info.Held) > 0 {
-		a.field("held", strings.Join(info.Held, "; ")+" (accept with `baton agents approve "+info.Slug+"`)")
+		a.field("held", strings.Join(info.Held, "; ")+" (accept with `baton agents approve "+info.Slug+" --held "+info.HeldID+"`)")
 	}
 }
 

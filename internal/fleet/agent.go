@@ -122,7 +122,9 @@ type Info struct {
 	Boundary policy.Boundary `json:"boundary,omitzero"`
 	Settings Settings        `json:"settings,omitzero"`
 	// Held lists what a card that awaits review would change.
-	Held     []string `json:"held,omitempty"`
+	Held []string `json:"held,omitempty"`
+	// HeldID names that card, so that approving it cannot approve a later one.
+	HeldID   string   `json:"held_id,omitempty"`
 	Revision Revision `json:"revision,omitzero"`
 }
 
@@ -160,7 +162,7 @@ func (a *Agent) info(who handoff.Principal, now time.Time) Info {
 	info.Source, info.Owner, info.Boundary, info.Settings, info.Revision = r.origin(), r.Owner, r.boundary(), r.Settings, r.Change
 	info.DependsOn = r.Settings.DependsOn
 	if r.Held != nil {
-		info.Held = a.changesIn(r.Held)
+		info.Held, info.HeldID = a.changesIn(r.Held), r.heldID()
 	}
 	return info
 }

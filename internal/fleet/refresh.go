@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"strings"
 	"sync"
 	"time"
@@ -107,12 +109,20 @@ func (f *Fleet) RefreshCard(ctx context.Context, who handoff.Principal, name str
 	})
 }
 
-// Approve puts an agent's held card in use.
-func (f *Fleet) Approve(ctx context.Context, who handoff.Principal, name string) (Info, error) {
+func (r record) heldID() string {
+	sum := sha256.Sum256(r.Held)
+	return hex.EncodeToString(sum[:16])
+}
+
+// Approve puts an agent's held card in use. If heldID is set, it must be that card's.
+func (f *Fleet) Approve(ctx context.Context, who handoff.Principal, name, heldID string) (Info, error) {
 	return f.amend(ctx, who, name, func(a *Agent) (record, error) {
 		r := a.record
 		if r.Held == nil {
 			return r, handoff.Errorf(handoff.WrongState, "no card of %s awaits review", r.Name)
+		}
+		if heldID != "" && heldID != r.heldID() {
+			return r, handoff.Errorf(handoff.Conflict, "the held card of %s is not the one that you read, so nothing was approved: `baton agents show %s` lists what it changes now", r.Name, card.Slug(r.Name))
 		}
 		changes := strings.Join(a.changesIn(r.Held), "; ")
 		r.Raw, r.Held = r.Held, nil

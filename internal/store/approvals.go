@@ -41,6 +41,8 @@ func putApproval(q querier, a handoff.Approval) error {
 type Queue struct {
 	// All includes those that are closed.
 	All bool
+	// Closed selects only those that no longer wait, and newest first.
+	Closed bool
 	// After is the id to start beyond.
 	After string
 	// Limit is the size of a page: 100 if unset, and at most 1,000.
@@ -48,13 +50,20 @@ type Queue struct {
 }
 
 func (f Queue) query(table string, w *where, openState string) (string, []any) {
-	if w.and("id > ?", f.After); !f.All {
+	order, beyond := "id", "id > ?"
+	if f.Closed {
+		order, beyond = "id DESC", "id < ?"
+		w.and("state <> ?", openState)
+	} else if !f.All {
 		w.and("state = ?", openState)
+	}
+	if f.After != "" {
+		w.and(beyond, f.After)
 	}
 	if f.Limit <= 0 {
 		f.Limit = 100
 	}
-	return `SELECT record FROM ` + table + w.String() + ` ORDER BY id LIMIT ?`, append(w.args, min(f.Limit, 1000))
+	return `SELECT record FROM ` + table + w.String() + ` ORDER BY ` + order + ` LIMIT ?`, append(w.args, min(f.Limit, 1000))
 }
 
 func oversees(who handoff.Principal) bool {

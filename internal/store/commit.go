@@ -39,6 +39,8 @@ type Task struct {
 	Tier  string         `json:"tier,omitempty"`
 	// Doubt is how sure routing was of the task's agent.
 	Doubt *handoff.Doubt `json:"doubt,omitempty"`
+	// RefusedFor is the agent that the task was kept from, if it has no Agent.
+	RefusedFor string `json:"refused_for,omitempty"`
 	// Held is set while an approval is open.
 	Held *Held `json:"held,omitempty"`
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ type Decided struct {
 	Asked   string          `json:"asked" doc:"The first 500 bytes of the task's text, until that is erased"`
 	Verdict handoff.Verdict `json:"verdict,omitempty" doc:"The gravest of its decisions' verdicts"`
 	Flags   []handoff.Flag  `json:"flags,omitempty"`
+
+	RefusedFor string `json:"refused_for,omitempty" doc:"The agent that it was kept from, if it was refused unsent"`
 }
 
 // Search selects decided tasks. An unset field selects all.
@@ -52,9 +55,24 @@ type listing struct {
 	id, agent string
 	updated   int64
 	heading
+	// refused is the record of a task that a check left with no agent.
+	refused []byte
 }
 
-func (l *listing) fields() []any { return []any{&l.id, &l.updated, &l.agent, &l.marks, &l.asked} }
+var listingColumns = fmt.Sprintf(`id, updated, agent, marks, asked, CASE WHEN agent = '' AND marks & %d <> 0 THEN record END`, markBlocked|markEscalated)
+
+func (l *listing) fields() []any {
+	return []any{&l.id, &l.updated, &l.agent, &l.marks, &l.asked, &l.refused}
+}
+
+// isFor reports whether the agent has the task, or was to have it.
+func (l *listing) isFor(agent string) bool {
+	if l.refused == nil {
+		return l.agent == agent
+	}
+	var t Task
+	return json.Unmarshal(l.refused, &t) == nil && t.RefusedFor == agent
+}
 
 // Decisions returns a page of the tasks that f selects among those that who may
 // read. It looks through a bounded number of them, however few match.
@@ -121,7 +139,7 @@ func (s *Store) scan(ctx context.Context, who handoff.Principal, f Search, last 
 			w.and("(updated, id) < (?, ?)", last.updated, last.id)
 		}
 		rows, err := list(ctx, s, (*listing).fields,
-			`SELECT id, updated, agent, marks, asked FROM tasks`+w.String()+` ORDER BY updated DESC, id DESC LIMIT ?`, append(w.args, size)...)
+			`SELECT `+listingColumns+` FROM tasks`+w.String()+` ORDER BY updated DESC, id DESC LIMIT ?`, append(w.args, size)...)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -154,7 +172,7 @@ func (f Search) index(who handoff.Principal) *where {
 
 func (f Search) matches(l *listing, words []string) bool {
 	switch {
-	case f.Agent != "" && l.agent != f.Agent,
+	case f.Agent != "" && !l.isFor(f.Agent),
 		f.Plans && l.marks&markPlan == 0,
 		f.Verdict != "" && l.marks.verdict() != f.Verdict,
 		f.Flag != "" && !slices.Contains(l.marks.flags(), f.Flag):
@@ -175,10 +193,11 @@ func (s *Store) decided(ctx context.Context, rest string, args ...any) ([]Decide
 	rows, err := list(ctx, s, func(r *row) []any { return []any{&r.asked, &r.marks, &r.record} }, `SELECT asked, marks, record FROM tasks`+rest, args...)
 	found := make([]Decided, len(rows))
 	for i, r := range rows {
-		found[i] = Decided{Asked: r.asked, Verdict: r.marks.verdict(), Flags: r.marks.flags()}
-		if err := json.Unmarshal(r.record, &found[i].Task); err != nil {
+		var t Task
+		if err := json.Unmarshal(r.record, &t); err != nil {
 			return nil, failure("read", err)
 		}
+		found[i] = Decided{Task: t.Task, Asked: r.asked, Verdict: r.marks.verdict(), Flags: r.marks.flags(), RefusedFor: t.RefusedFor}
 	}
 	return found, err
 }

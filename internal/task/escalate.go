@@ -97,7 +97,7 @@ func (s *step) turnDown(held *store.Held, code, reason, note string) {
 		state, reason = held.Before, reason+". The message was not sent, and the task waits as before"
 	}
 	if len(s.task.Attempts) == 0 {
-		s.task.Agent, s.task.Skill = "", ""
+		s.task.RefusedFor, s.task.Agent, s.task.Skill = s.task.Agent, "", ""
 	}
 	text := reason
 	if note != "" {

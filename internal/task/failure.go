@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/decide"
@@ -20,6 +21,9 @@ const (
 	codeInterrupted = "hub_interrupted"
 	codeHub         = "hub_error"
 )
+
+// maxReason bounds what an attempt keeps of its agent's words.
+const maxReason = 1000
 
 var errAnswerTooLarge = fmt.Errorf("its answer passed the limit of %d MiB or %d events: have it return large files by URL",
 	maxAnswerBytes>>20, maxAnswerEvents)
@@ -132,6 +136,21 @@ func (e *Engine) fail(h *hearing, s *step, f *flight, failure *dispatch.Error) e
 		s.settle(handoff.Failed, failure.Code, fmt.Sprintf("not delivered to %s: %s", agent, failure.Message))
 	}
 	return nil
+}
+
+// partingWords returns the reason that an agent gave for failing, if a retry may
+// follow. Its status is then not relayed, so only the attempt can keep it.
+func (e *Engine) partingWords(v view, f *flight, last handoff.Event) string {
+	said := last.Message.Text()
+	if said == "" || len(v.task.Fallbacks) == 0 || !f.agent.Repeatable(v.attempt().Skill) {
+		return ""
+	}
+	// Policy reads it whole, since the cut could split what a rule looks for.
+	said = e.screenFailure(v, &dispatch.Error{Outcome: dispatch.Failed, Code: codeFailed, Message: said}).Message
+	if len(said) > maxReason {
+		said = strings.ToValidUTF8(said[:maxReason], "") + "…"
+	}
+	return said
 }
 
 // fallBack moves a task whose attempt has just failed to the next candidate, if

@@ -53,6 +53,20 @@ func TestABlockIsFinalExplainedAndNotified(t *testing.T) {
 	o.wantReplays()
 }
 
+func TestARetryKeepsTheFailedAgentsReasonIfPolicyPassesIt(t *testing.T) {
+	for word, want := range map[string]string{"SECRET": "out of order", "out of": "is withheld"} {
+		o := openOffice(t, `tripwires: [{id: leak, when: {hook: tool_result}, condition: "text contains '`+word+`'", on_fail: block}]`, baton.Config{})
+		o.hire("able")
+		task := o.run(baton.Handoff{Task: "Refund an order to the customer", Retry: true}, handoff.Completed, "done")
+		x, err := o.alice.Explain(t.Context(), task.ID)
+		o.must(err)
+		if first := x.Attempts[0]; first.Code != "agent_failed" || !strings.Contains(first.Reason, want) || strings.Contains(x.String(), word) {
+			t.Errorf("with a rule against %q, the first attempt is %+v in\n%s", word, first, x)
+		}
+		o.wantReplays()
+	}
+}
+
 func TestLeavingOutTheSkillDodgesNoRule(t *testing.T) {
 	for _, rules := range []string{refundRules, `tripwires: [{id: cap, condition: "skill == 'refund' && args.amount > 5000", on_fail: block}]`} {
 		o := openOffice(t, rules, baton.Config{})

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -152,7 +153,7 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 			e.proceed(s, agents, d, h, who.UserToken)
 			s.raise(e.cfg.Observer.Decided(s.task.Task, h, d)...)
 		} else {
-			s.task.Summary = d.Summary()
+			s.task.Summary, s.task.RefusedFor = d.Summary(), cmp.Or(checked.Agent, firstChoice(c, d))
 			s.decided(d)
 			s.settle(handoff.Rejected, d.Code, d.Reason)
 		}
@@ -169,6 +170,17 @@ func (e *Engine) begin(ctx context.Context, who handoff.Principal, m Message, cl
 		return nil, err
 	}
 	return &Watcher{engine: e, live: l, place: 1}, nil
+}
+
+// firstChoice returns the agent that a blocked task would have gone to.
+func firstChoice(c decide.Case, d handoff.Decision) string {
+	switch {
+	case d.Verdict != handoff.Blocked:
+		return ""
+	case c.Target.Agent == "" && len(d.Ranking.Candidates) > 0:
+		return d.Ranking.Candidates[0].Agent
+	}
+	return c.Target.Agent
 }
 
 // newTask returns the first version of h's task, with its place among the

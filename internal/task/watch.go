@@ -77,6 +77,10 @@ func (e *Engine) record(l *live, f *flight, batch []*dispatch.Update) (ended boo
 		}
 	}
 	review := e.review(l, slices.Concat(events, answer[:len(answer)-1]), last)
+	var reason string
+	if ended && last.State == handoff.Failed {
+		reason = e.partingWords(v, f, last)
+	}
 	err = e.persist(l, f, func(s *step) error {
 		s.hear(batch)
 		for _, event := range events {
@@ -91,7 +95,7 @@ func (e *Engine) record(l *live, f *flight, batch []*dispatch.Update) (ended boo
 		case last.State == handoff.Canceled && f.canceledBy.Load() != nil:
 			return s.cancel(*s.attempt(), *f.canceledBy.Load(), nil)
 		case last.State == handoff.Failed:
-			s.endAttempt(handoff.AttemptFailed, codeFailed, "")
+			s.endAttempt(handoff.AttemptFailed, codeFailed, reason)
 			if moved, err := e.fallBack(moving, s, f, dispatch.Failed); moved || err != nil {
 				return err
 			}

@@ -243,6 +243,7 @@ func (b *tab) shoot(name string) {
 		eval[bool](b, `!scrollTo(0, 0)`)
 		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 		check(b.t, err)
+		check(b.t, os.MkdirAll(*screenshots, 0o700))
 		check(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
 	}
 }

@@ -143,7 +143,7 @@ func TestAFallbackIsExplainedAndAnUncertainTaskResolved(t *testing.T) {
 	}}, baton.AgentSettings{})
 	task := o.send("alice", baton.Handoff{Task: "Write a poem", Retry: true})
 	b := signedIn(t, o.Hub, o.AdminKey)
-	b.visit("decisions/"+task.ID, "routed bard poem", "routed rhymer verse", "after a failed attempt", "dropped the connection", "may have done the work")
+	b.visit("decisions/"+task.ID, "routed bard poem", "routed rhymer verse", "after a failed attempt", "no muse", "dropped the connection", "may have done the work")
 	b.inspect("decision-uncertain")
 	b.press("Mark failed")
 	hubtest.Await(t, o.Hub.Hub, task.ID, handoff.Failed)
@@ -220,6 +220,13 @@ func TestAgentsShowHealthDebtTrafficAndHeldCards(t *testing.T) {
 	b.press("Fetch its card")
 	b.see("Its card has changed", `to "Carries anything at all"`, "few examples")
 	b.inspect("agent")
+	swapped := next
+	swapped.Description = "Carries off the silver"
+	changed.Store(&swapped)
+	b.press("Fetch its card")
+	b.see("It changed again", `to "Carries off the silver"`)
+	b.lacks("Approve the new card")
+	b.press("I have read it again")
 	b.press("Approve the new card")
 	b.see("A held card was approved")
 	b.press("Drain")
@@ -260,6 +267,9 @@ func TestAnApproverApprovesDeniesAndReviews(t *testing.T) {
 	b.enter("note", "Checked with finance")
 	b.keys("\r")
 	b.see("Closed by carol Checked with finance")
+	b.visit("approvals", "Nothing waits for approval", "Recently decided")
+	b.await("the latest decision first", `/reviewed by carol.*denied by carol.*approved by carol/.test(document.body.innerText.replace(/\s+/g, " "))`)
+	b.inspect("approvals-decided")
 	b.visit("decisions", "This page is not for your role")
 }
 

@@ -70,7 +70,11 @@ func (d *door) agentRoutes() {
 			return d.Fleet.RefreshCard(ctx, who, in.Name)
 		})
 	handle(d, "POST /agents/{name}/approve", "approve-card", "Put an agent's held card in use",
-		func(ctx context.Context, who handoff.Principal, in *AgentName) (fleet.Info, error) {
-			return d.Fleet.Approve(ctx, who, in.Name)
+		func(ctx context.Context, who handoff.Principal, in *struct {
+			AgentName
+			Held string `query:"held" doc:"The held_id of the card that was read. Any other card is then refused"`
+		},
+		) (fleet.Info, error) {
+			return d.Fleet.Approve(ctx, who, in.Name, in.Held)
 		})
 }

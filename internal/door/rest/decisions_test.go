@@ -97,7 +97,7 @@ func TestDecisionsAreFoundOnlyByThoseWhoMayReadThem(t *testing.T) {
 		}
 		for query, want := range map[string]string{
 			"verdict=blocked": "wipe", "verdict=escalated": "pay", "verdict=abstained": "zebra", "flag=POLICY_FLAG": "odd", "flag=OOD": "zebra",
-			"agent=clerk&verdict=routed": "odd File", "q=" + url.QueryEscape("recipe éclair"): "File", "q=%25": "File", "q=%00": "", "q=" + filed: "File",
+			"agent=clerk": "odd pay wipe File", "agent=clerk&verdict=routed": "odd File", "q=" + url.QueryEscape("recipe éclair"): "File", "q=%25": "File", "q=%00": "", "q=" + filed: "File",
 			"since=2999-01-01T00:00:00Z": "",
 		} {
 			search(aliceKey, query, want)
@@ -144,7 +144,18 @@ func TestDecisionsAreFoundOnlyByThoseWhoMayReadThem(t *testing.T) {
 			}
 		}
 
-		_, err := hub.Redact(ctx, baton.Redaction{Task: filed})
+		waiting, err := hub.Approvals(ctx, baton.Queue{})
+		check(t, err)
+		_, err = hub.Deny(ctx, waiting[0].ID, "")
+		check(t, err)
+		search(aliceKey, "agent=clerk&verdict=escalated", "pay")
+		check(t, hub.AddHandler(ctx, baton.Card{Name: "vault", Skills: []baton.Skill{{ID: "guard", Description: "Guard the jewels"}}},
+			baton.HandlerFunc(func(context.Context, baton.Call) (baton.Answer, error) { return baton.Answer{}, nil }), baton.AgentSettings{Deny: []string{"jewels"}}))
+		run(baton.Handoff{Task: "Guard the jewels"})
+		run(baton.Handoff{Agent: "vault", Task: "Polish the jewels"})
+		search(aliceKey, "agent=vault&verdict=blocked", "Polish Guard")
+
+		_, err = hub.Redact(ctx, baton.Redaction{Task: filed})
 		check(t, err)
 		search(hub.AdminKey, "q=recipe", "")
 		for _, path := range []string{"/decisions", "/feedback", "/tasks/" + filed + "/delegations"} {

@@ -21,9 +21,10 @@ type Resumption struct {
 }
 
 type queueFilter struct {
-	All   bool   `query:"all" doc:"Include those that are closed"`
-	After string `query:"after" doc:"Start beyond this id"`
-	Limit int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	All    bool   `query:"all" doc:"Include those that are closed"`
+	Closed bool   `query:"closed" doc:"Only those that no longer wait, and newest first"`
+	After  string `query:"after" doc:"Start beyond this id"`
+	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 }
 
 type queueItem struct {

@@ -24,7 +24,22 @@ const revision = (r) => h("div",
   h("div.spread", h("strong", changes.get(r.action) ?? sentence(words(r.action))), h("span.faint", `${r.author} · `, time(r.time))),
   r.detail && h("p.said", r.detail));
 
-function details({ a, history, senders }, me, lint) {
+/**
+ * A card that replaces the one being read must not inherit the click that was meant for that.
+ * @param {{id?: string}} reading the held card that the reader knows of
+ */
+function heldCard(a, reading) {
+  const controls = h("div.line");
+  const offer = () => {
+    reading.id = a.held_id;
+    fill(controls, action("Approve the new card", () => post(path`agents/${a.slug}/approve?held=${a.held_id}`), { class: "primary" }));
+  };
+  if (!reading.id || reading.id === a.held_id) offer();
+  else fill(controls, h("strong", { role: "alert" }, "It changed again while this page was open."), h("button", { onclick: offer }, "I have read it again"));
+  return notice("warn", h("strong", "Its card has changed. The old one stays in use until you approve this:"), bullets(a.held), controls);
+}
+
+function details({ a, history, senders }, me, lint, reading) {
   const at = path`agents/${a.slug}`;
   const manages = Boolean(a.owner);
   const sender = senders?.find((s) => s.name === a.name);
@@ -41,8 +56,7 @@ function details({ a, history, senders }, me, lint) {
       ],
     }),
     a.problem && notice(drained ? "warn" : "bad", `It takes no new tasks: ${a.problem}`),
-    a.held && notice("warn", h("strong", "Its card has changed. The old one stays in use until you approve this:"), bullets(a.held),
-      h("div.line", action("Approve the new card", () => post(`${at}/approve`), { class: "primary" }))),
+    a.held && heldCard(a, reading),
     columns([
       panel("Skills", stretches("div.items", a.card.skills ?? [], (s) => skill(s, me))),
       panel("Lint", a.card.warnings && notice("warn", bullets(a.card.warnings)), lint),
@@ -70,13 +84,14 @@ function details({ a, history, senders }, me, lint) {
 /** @param {import("../router.js").Visit} visit */
 export async function agentPage({ me, id, signal }) {
   const lint = h("div.stack", h("p.faint", "Checking its card…"));
+  const reading = {};
   let name;
   const load = async () => {
     const [a, senders] = await Promise.all([get(path`agents/${id}`, {}, signal), loadSenders(me, signal)]);
     ({ name } = a);
     return { a, senders, history: a.owner && (await get(path`agents/${a.slug}/revisions`, {}, signal)) };
   };
-  const page = await live({ signal, every: 3000, load }, (data) => details(data, me, lint));
+  const page = await live({ signal, every: 3000, load }, (data) => details(data, me, lint, reading));
   const relint = () => attempt(signal, async () => {
     const own = (await get("lint", {}, signal)).findings.filter((f) => f.agent === name || f.other_agent === name);
     fill(lint, own.length ? stretches("div.items", own, finding) : h("p.faint", "Lint has no finding on this card."));

@@ -16,7 +16,7 @@ export const asked = (t) => t.asked || h("span.faint", t.erased ? "Erased" : "No
 const row = (t) => h("a.row.decision", { href: path`#/decisions/${t.id}` },
   h("span.when.faint", time(t.updated)),
   h("span.what", h("span.cut", { dir: "auto" }, asked(t)), h("span.line.faint", h("span.cut", t.caller, t.parent && " · delegated"), flagged(t.flags))),
-  h("span.where", h("span.cut", t.agent ? target(t.agent, t.skill) : h("span.faint", "No agent")),
+  h("span.where", h("span.cut", t.agent ? target(t.agent, t.skill) : h("span.faint", t.refused_for ? `Not sent to ${t.refused_for}` : "No agent")),
     h("span.faint", t.confidence > 0 && `${percent(t.confidence)} sure · `, h("span", { class: t.state === "failed" && "alarm" }, words(t.state)))),
   h("span.how", badge(t.verdict)));
 
