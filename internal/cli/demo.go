@@ -125,7 +125,9 @@ func (a *app) invite(ctx context.Context, s *server, script demo.Script) error {
 	if _, err := s.hub.RunPlan(ctx, script.Plan); err != nil {
 		return err
 	}
-	if _, err := s.hub.Start(ctx, script.Held); err != nil {
+	// Nobody may approve their own task, and the link signs the admin in.
+	customer := s.hub.As(baton.Principal{Name: "customer", Roles: []handoff.Role{handoff.RoleCaller}})
+	if _, err := customer.Start(ctx, script.Held); err != nil {
 		return err
 	}
 	link, err := newConsoleLink(ctx, s.local.URL, s.local.key())

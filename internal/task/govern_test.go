@@ -18,6 +18,7 @@ import (
 
 	"github.com/baton/baton"
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/agenttest"
 	"github.com/baton/baton/internal/hubtest"
 	"github.com/baton/baton/internal/testenv"
 	"github.com/baton/baton/policy"
@@ -56,11 +57,17 @@ func TestABlockIsFinalExplainedAndNotified(t *testing.T) {
 func TestARetryKeepsTheFailedAgentsReasonIfPolicyPassesIt(t *testing.T) {
 	for word, want := range map[string]string{"SECRET": "out of order", "out of": "is withheld"} {
 		o := openOffice(t, `tripwires: [{id: leak, when: {hook: tool_result}, condition: "text contains '`+word+`'", on_fail: block}]`, baton.Config{})
-		o.hire("able")
-		task := o.run(baton.Handoff{Task: "Refund an order to the customer", Retry: true}, handoff.Completed, "done")
+		hubtest.Agent(t, o.Hub, agenttest.Options{
+			Name: "able", Skills: []baton.Skill{{ID: "refund", Name: "refund", Description: "Refund an order to the customer at once"}},
+			Script: func(_ context.Context, turn *agenttest.Turn) error {
+				turn.Status(handoff.Failed, "out of order"+strings.Repeat(" é", 1000))
+				return nil
+			},
+		}, baton.AgentSettings{Repeatable: []string{"refund"}})
+		task := o.run(baton.Handoff{Task: "Refund an order to the customer at once", Retry: true}, handoff.Completed, "done")
 		x, err := o.alice.Explain(t.Context(), task.ID)
 		o.must(err)
-		if first := x.Attempts[0]; first.Code != "agent_failed" || !strings.Contains(first.Reason, want) || strings.Contains(x.String(), word) {
+		if first := x.Attempts[0]; first.Code != "agent_failed" || len(first.Reason) > 1003 || !strings.Contains(first.Reason, want) || strings.Contains(x.String(), word) {
 			t.Errorf("with a rule against %q, the first attempt is %+v in\n%s", word, first, x)
 		}
 		o.wantReplays()

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/baton/baton"
@@ -124,6 +125,40 @@ func TestDecisionsAreLiveSearchedAndExplained(t *testing.T) {
 	b.lacks("Lima", "Should go here")
 	b.visit("decisions/nonsense", "Not found", `There is no task "nonsense"`)
 	b.inspect("not-found")
+}
+
+func TestBackAndReloadKeepTheReadersPlace(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, wordsAlone)
+	for i := range 20 {
+		o.ask("bob", fmt.Sprintf("Calculate %d times 7", 1000+i))
+	}
+	b := signedIn(t, o.Hub, o.AdminKey)
+	back := func() { eval[bool](b, `!history.back()`) }
+	b.keys(strings.Repeat(kb.ArrowDown, 20) + "\r")
+	b.see("The decision", "Calculate 1000")
+	back()
+	b.await("the last row to have the focus, in view", `document.activeElement.matches("a.row:last-child") && scrollY > 0`)
+
+	b.visit("agents")
+	b.enter("q", "refund")
+	b.lose("Answers questions about dates")
+	b.press("billing")
+	b.see("Health")
+	back()
+	b.see("Those that need a look")
+	b.lacks("Answers questions about dates")
+
+	b.visit("try")
+	b.enter("task", "Refund a customer's order")
+	b.press("Agent, tags and data")
+	b.enter("data", `{"amount": 900}`)
+	b.see("big_refund")
+	b.do(chromedp.Reload())
+	b.see("big_refund", "Data, as JSON")
+	b.visit("plans")
+	back()
+	b.see("big_refund")
 }
 
 func TestAFallbackIsExplainedAndAnUncertainTaskResolved(t *testing.T) {

@@ -169,10 +169,10 @@ func TestAnEmptyHubUnderAPrefixSaysWhatToDo(t *testing.T) {
 	b.visit("decisions")
 	down.Store(true)
 	b.see("This page is not up to date", "status 502")
+	b.await("the live light to go out", `getComputedStyle(document.querySelector(".pulse"), "::before").boxShadow === "none"`)
 	b.visit("plans", "This page could not be loaded")
 	down.Store(false)
-	b.press("Try again")
-	b.see("No plans yet")
+	b.see("No plans yet") // with nothing pressed
 	b.lose("not up to date")
 	forgotten.Store(true)
 	b.see("Your session has ended")

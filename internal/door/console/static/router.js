@@ -1,5 +1,7 @@
 // Shows the page that the address names.
+import { get } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
+import { poll } from "./lib/live.js";
 import { empty, failure, heading } from "./lib/ui.js";
 import { agentPage } from "./pages/agent.js";
 import { agentsPage } from "./pages/agents.js";
@@ -53,6 +55,15 @@ function pageOf(found, me, id) {
   return () => [heading(title), empty(advice, h("a", { href: "#/" }, "Go to the start"))];
 }
 
+const outages = [0, 502, 503, 504];
+
+/** Puts the reader on the row whose page they have just left, or else at the top. */
+function place(main, left) {
+  const row = [...main.querySelectorAll("a.row")].find((a) => a.href === left);
+  scrollTo(0, 0);
+  (row ?? main.querySelector("[autofocus]") ?? main.querySelector("h1"))?.focus({ preventScroll: !row });
+}
+
 /**
  * @param {HTMLElement} main
  * @param {import("./lib/viewer.js").Viewer} me
@@ -61,7 +72,8 @@ function pageOf(found, me, id) {
  */
 export function route(main, me, session, mark) {
   let visit;
-  async function show() {
+  /** @param {HashChangeEvent} [move] */
+  async function show(move) {
     visit?.abort();
     const signal = AbortSignal.any([session, (visit = new AbortController()).signal]);
     if (session.aborted) return;
@@ -75,14 +87,15 @@ export function route(main, me, session, mark) {
       content = await pageOf(found, me, id)({ me, id, query, signal });
     } catch (error) {
       content = [heading(error.status === 404 ? "Not found" : "This page could not be loaded"), failure(error, show)];
+      if (outages.includes(error.status)) poll(signal, 2000, () => get("approvals", { limit: 1 }, signal).then(() => void show()));
     }
     if (signal.aborted) return;
     document.title = `${found?.title ?? "Not found"} · baton`;
     fill(main, content);
     main.ariaBusy = null;
-    scrollTo(0, 0);
-    (main.querySelector("[autofocus]") ?? main.querySelector("h1"))?.focus({ preventScroll: true });
+    place(main, move?.oldURL);
   }
+  history.scrollRestoration = "manual";
   addEventListener("hashchange", show, { signal: session });
   show();
 }

@@ -75,7 +75,7 @@ function shortcuts(e) {
   const at = rows.indexOf(document.activeElement);
   const next = {
     "/": document.querySelector("input[type=search]"),
-    ArrowDown: at >= 0 && rows[at + 1],
+    ArrowDown: (at >= 0 || e.target.matches?.("h1")) && rows[at + 1],
     ArrowUp: at >= 0 && rows[at - 1],
   }[e.key];
   if (next) {

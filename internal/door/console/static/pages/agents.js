@@ -34,8 +34,8 @@ function debts(senders, me) {
 }
 
 /** @param {import("../router.js").Visit} visit */
-export async function agentsPage({ me, signal }) {
-  const search = h("input", { type: "search", "aria-label": "Filter the agents", placeholder: "Filter by name, skill or status" });
+export async function agentsPage({ me, query, signal }) {
+  const search = h("input", { type: "search", name: "q", value: query.get("q"), autocomplete: "off", "aria-label": "Filter the agents", placeholder: "Filter by name, skill or status" });
   const list = h("section.panel.flush");
   const owing = h("div.stack");
   let agents, senders, shown, most = 25, lint = new Map();
@@ -50,7 +50,7 @@ export async function agentsPage({ me, signal }) {
     };
     search.hidden = agents.length === 0;
     fill(list, h("div.rows", found.slice(0, most).map((a) => row(a, senders?.find((s) => s.name === a.name), lint.get(a.name)))),
-      found.length > most && h("button.more", { "data-key": "more", onclick: more }, `Show more (${found.length - most} left)`),
+      found.length > most && h("button.more", { "data-key": "more", onclick: more }, `Show more (${(found.length - most).toLocaleString("en")} left)`),
       found.length === 0 && (agents.length ? empty("No agent matches", "Try part of a name or a skill.")
         : empty("No agents yet", me.acts ? ["Give any A2A agent's URL above, or run ", h("code", "baton agents add URL")] : "Agents appear here once an operator adds them.")));
   }
@@ -74,6 +74,7 @@ export async function agentsPage({ me, signal }) {
   attempt(signal, relint);
   poll(signal, 5000, refresh);
   events.addEventListener("changed", () => attempt(signal, () => refresh().then(relint)), { signal });
+  search.addEventListener("input", () => history.replaceState(null, "", search.value ? path`#/agents?q=${search.value}` : "#/agents"));
   search.addEventListener("input", settled(draw, 100));
   return [heading("Agents", { about: "Those that need a look come first." }), h("div.spread.tools", search, me.acts && adder()), list, flows, owing];
 }

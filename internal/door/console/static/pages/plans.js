@@ -6,9 +6,9 @@ import { feed } from "../views/feed.js";
 
 const example = `steps:
   - name: research
-    task: Research the market for bicycles
+    task: Research bicycle sales
   - name: draft
-    task: Draft a report from these notes
+    task: Draft a report
     needs: [research]`;
 
 /** Returns a plan's title from its task's text. */

@@ -33,6 +33,7 @@ export async function tryPage({ me, query, signal }) {
   const labels = h("input", { name: "tags", placeholder: "billing, urgent" });
   const data = h("textarea.code", { name: "data", rows: 2, spellcheck: "false", placeholder: '{"amount": 900}' });
   const handoff = () => ({ task: text.value, agent: agent.value, tags: labels.value.split(",").map((t) => t.trim()).filter(Boolean), parts: dataPart(data.value) });
+  const fields = [text, agent, labels, data];
   const decision = h("div.stack");
   const run = h("div.stack");
   let looking, running;
@@ -47,6 +48,9 @@ export async function tryPage({ me, query, signal }) {
     h("span.line", examples.map((example) => h("button.small", { onclick: () => use(example) }, clip(example, 60))))));
 
   async function look() {
+    if (signal.aborted) return;
+    // The draft outlasts a reload or a look elsewhere, without entering the address.
+    history.replaceState({ draft: fields.map((f) => f.value) }, "");
     looking?.abort();
     const mine = AbortSignal.any([signal, (looking = new AbortController()).signal]);
     try {
@@ -69,6 +73,8 @@ export async function tryPage({ me, query, signal }) {
   composer.addEventListener("input", settled(look));
   composer.addEventListener("keydown", (e) => e.key === "Enter" && (e.ctrlKey || e.metaKey) && composer.requestSubmit());
   text.value = query.get("task") ?? "";
+  history.state?.draft?.forEach((value, i) => (fields[i].value = value));
+  composer.querySelector("details").open = fields.slice(1).some((f) => f.value);
   await look();
   return [heading("Try", { about }), h("section.panel", composer), run, decision];
 }
