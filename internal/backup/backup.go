@@ -116,6 +116,9 @@ func Restore(ctx context.Context, in io.Reader, to Place, resume bool) (s Summar
 	if signer, err := signerOf(r.LedgerKey); err == nil {
 		keys[filepath.Join(to.Data, audit.PublicFile)] = []byte(signer.Public() + "\n")
 	}
+	if path, text := store.MovedNote(to.Data); path != "" && to.Database != "" && resume {
+		keys[path] = text
+	}
 	var made additions
 	defer func() {
 		if err != nil {

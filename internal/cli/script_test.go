@@ -39,8 +39,12 @@ import (
 //	sql FILE STATEMENT           change a SQLite file
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 
-// TestPostgresScript gives its script an empty database in $DB.
-func TestPostgresScript(t *testing.T) { runScripts(t, "testdata/postgres", "DB="+testenv.Postgres(t)) }
+// TestPostgresScripts gives its scripts an empty database each, in $DB and $DB2.
+func TestPostgresScripts(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	runScripts(t, "testdata/postgres", "DB="+server.NewDatabase(t), "DB2="+server.NewDatabase(t))
+}
 
 func runScripts(t *testing.T, dir string, vars ...string) {
 	binary := testenv.Baton(t)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/baton/baton"
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/ledger"
 	"github.com/baton/baton/internal/plain"
@@ -28,8 +29,8 @@ func (a *app) ledgerVerifyCommand() *cobra.Command {
 		Use:   "verify [DIR|URL|FILE]",
 		Short: "Check that the ledger was not altered",
 		Long: `Check the ledger in a data folder, a PostgreSQL database or an export. It needs no
-hub, and only reads. With no argument it checks BATON_DATABASE, or else the data
-folder of the hub on this machine.
+hub, and only reads. With no argument it checks BATON_DATABASE, the database in
+./baton.yaml, or else the data folder of the hub on this machine.
 
 Only a checkpoint that was kept elsewhere shows that nobody rewrote the ledger or
 cut it short. The exit code is 1 if anything is wrong.`,
@@ -43,6 +44,12 @@ cut it short. The exit code is 1 if anything is wrong.`,
 				return a.verifyProof(f)
 			}
 			source, local := cmp.Or(strings.Join(args, ""), os.Getenv("BATON_DATABASE")), findLocalHub()
+			if _, err := os.Stat(defaultConfig); source == "" && err == nil {
+				cfg, err := baton.LoadConfig(defaultConfig)
+				if source = cfg.Database; err != nil {
+					return err
+				}
+			}
 			if source == "" && local.Postgres {
 				return usagef("the hub on this machine is on PostgreSQL: give that URL, or set BATON_DATABASE")
 			}

@@ -102,6 +102,9 @@ func (s *Store) openFile(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	if err := refuseMoved(filepath.Dir(path)); err != nil {
+		return err
+	}
 	s.folder = flock.New(path + ".lock")
 	if err := lockFolder(s.folder); err != nil {
 		return err
