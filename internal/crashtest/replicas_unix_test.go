@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -307,7 +308,7 @@ func TestReplicasOutliveKillsFreezesAndADatabaseRestart(t *testing.T) {
 			}
 			return ran.State.Settled()
 		})
-		if ran.Steps[0].State == string(handoff.Uncertain) || ran.Steps[1].State == string(handoff.Uncertain) {
+		if slices.ContainsFunc(ran.Steps, func(s baton.PlanStepRun) bool { return s.State == string(handoff.Uncertain) }) {
 			doubted++
 		} else if ran.State != handoff.Completed {
 			t.Errorf("%s is %s: %s", text, ran.State, ran.Reason)

@@ -237,3 +237,35 @@ func TestOutcomesAndGradesChangeTrustForGood(t *testing.T) {
 		}
 	})
 }
+
+func TestAPlanOutlivesAFaultOfItsJournal(t *testing.T) {
+	t.Parallel()
+	database, release := testenv.Postgres(t), make(chan struct{})
+	hub := hubtest.Open(t, baton.Config{Database: database})
+	ada := worker{name: "ada", job: "research", script: held(release)}.join(t, hub)
+	bob := worker{name: "bob", job: "chart"}.join(t, hub)
+	id, err := hub.StartPlan(t.Context(), steps(step("research"), step("chart", "research")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	hubtest.Eventually(t, "the first step has begun", func() bool { return len(ada.Received()) > 0 })
+
+	db, err := sql.Open("pgx", database)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = db.Close() }()
+	// A sequence counts even in a transaction that fails, so only the next write does.
+	_, err = db.ExecContext(t.Context(), `CREATE SEQUENCE public.writes;
+		CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS
+			$$ BEGIN IF nextval('public.writes') = 1 THEN RAISE 'a fault'; END IF; RETURN NEW; END $$;
+		CREATE TRIGGER fault BEFORE INSERT ON baton_plans.operation_outputs FOR EACH ROW EXECUTE FUNCTION fail_once()`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	close(release)
+	r, err := hub.WaitPlan(t.Context(), id)
+	if err != nil || r.State != handoff.Completed || len(ada.Received()) != 1 || len(bob.Received()) != 1 {
+		t.Errorf("the plan is %s (%s, %v), after %d and %d sends", r.State, r.Reason, err, len(ada.Received()), len(bob.Received()))
+	}
+}

@@ -28,7 +28,7 @@ type journal interface {
 	// Run starts a plan's rounds, or resumes them after the last turn kept. The
 	// channel gets nil after the last round, or the error that ended them.
 	Run(ctx context.Context, id string) (<-chan error, error)
-	// Lost reports whether another hub has taken the rounds that Run began here.
+	// Lost reports whether the rounds that Run began here have been taken or ended elsewhere.
 	Lost(id string) bool
 	// Forget drops what was kept of a plan that has ended.
 	Forget(id string)
@@ -210,10 +210,15 @@ func (j *dbosJournal) Lost(id string) bool {
 	if err != nil || len(kept) == 0 {
 		return err == nil
 	}
-	if kept[0].Status == dbos.WorkflowStatusEnqueued {
+	switch kept[0].Status {
+	case dbos.WorkflowStatusEnqueued:
 		return kept[0].QueueName != j.self
+	case dbos.WorkflowStatusSuccess, dbos.WorkflowStatusError:
+		// An execution that a fault had ended was late in saying so.
+		return true
+	default:
+		return kept[0].ExecutorID != c.GetExecutorID()
 	}
-	return kept[0].ExecutorID != c.GetExecutorID()
 }
 
 func (j *dbosJournal) Forget(id string) {

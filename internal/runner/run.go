@@ -14,7 +14,9 @@ import (
 
 const (
 	reclaimEvery = 5 * time.Second
+	// A plan gives up after journalTries faults, each within faultsApart of the last.
 	journalTries = 5
+	faultsApart  = time.Minute
 )
 
 // run is this process's work on one plan. All that it holds can be found again.
@@ -97,13 +99,38 @@ func (r *run) drive() error {
 	return r.persist(r.settle)
 }
 
-// rounds returns when the last round has ended.
+// rounds returns when the last round has ended. A server's restart must not end a
+// plan, so there a fault counts only if it comes again and again while the store works.
 func (r *run) rounds() error {
+	for faults := 1; ; faults++ {
+		began := time.Now()
+		err := r.followJournal()
+		if time.Since(began) > faultsApart {
+			faults = 1
+		}
+		if err == nil || r.ctx.Err() != nil || !r.cfg.Store.Shared() || faults == journalTries {
+			return err
+		}
+		r.sleep(time.Second)
+		if err := r.persist(func() error {
+			_, err := r.stored(r.ctx, r.id)
+			return err
+		}); err != nil {
+			return err
+		}
+		if r.canceled() {
+			return err
+		}
+	}
+}
+
+// followJournal hands the plan to the journal, and returns what ended it there.
+func (r *run) followJournal() error {
 	var check <-chan time.Time
 	if r.cfg.Store.Shared() {
 		check = time.Tick(reclaimEvery)
 	}
-	ended, err := r.begin()
+	ended, err := r.journal.Run(r.ctx, r.id)
 	for err == nil {
 		select {
 		case err := <-ended:
@@ -111,8 +138,8 @@ func (r *run) rounds() error {
 		case <-check:
 			// A hub that was frozen can take the journal back as it wakes, before it
 			// finds that the task is no longer its own.
-			if r.journal.Lost(r.id) && r.ctx.Err() == nil {
-				ended, err = r.begin()
+			if r.journal.Lost(r.id) && len(ended) == 0 && r.ctx.Err() == nil {
+				ended, err = r.journal.Run(r.ctx, r.id)
 			}
 		case <-r.ctx.Done():
 			if r.canceled() {
@@ -122,24 +149,6 @@ func (r *run) rounds() error {
 		}
 	}
 	return err
-}
-
-// begin hands the plan to the journal. A server's restart must not end a plan,
-// so there a fault counts only if it comes again and again while the store works.
-func (r *run) begin() (<-chan error, error) {
-	for tries := 1; ; tries++ {
-		ended, err := r.journal.Run(r.ctx, r.id)
-		if err == nil || !r.cfg.Store.Shared() || tries == journalTries {
-			return ended, err
-		}
-		r.sleep(time.Second)
-		if err := r.persist(func() error {
-			_, err := r.stored(r.ctx, r.id)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-	}
 }
 
 // canceled reports whether the run was stopped for good, here or through another
