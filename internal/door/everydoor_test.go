@@ -149,9 +149,11 @@ var cases = map[string]func(*testing.T, *scene){
 		for _, who := range []account{s.alice, s.bob} {
 			got, err := s.send(t, s.hub, who, "clerk", "file this")
 			wantTold(t, got, err, handoff.Completed, "did file this")
+			s.mu.Lock()
 			if s.trace != who.trace {
 				t.Errorf("%s's task reached the agent in the trace %+v, want %+v", who.Name, s.trace, who.trace)
 			}
+			s.mu.Unlock()
 		}
 	},
 	"blocked": func(t *testing.T, s *scene) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/baton/baton/handoff"
 	"github.com/baton/baton/internal/agenttest"
 	"github.com/baton/baton/internal/door/a2a/a2atest"
+	"github.com/baton/baton/internal/hubtest"
 	"github.com/baton/baton/internal/testenv"
 )
 
@@ -190,6 +192,14 @@ func (s *scene) testShutdown(t *testing.T, reconnects bool) {
 		t.Fatalf("the call ended too soon, with %q", got)
 	case <-s.halfway:
 	}
+	// A client can come back only for a task that it has been told of.
+	hubtest.Eventually(t, "the hub has the first half", func() bool {
+		working, _, err := s.hub.Tasks(t.Context(), baton.Filter{Agent: "new", States: []handoff.State{handoff.Working}})
+		return err == nil && slices.ContainsFunc(working, func(listed baton.Task) bool {
+			task, err := s.hub.Task(t.Context(), listed.ID)
+			return err == nil && len(task.Artifacts) > 0 && task.Artifacts[0].Text() == "half an ans"
+		})
+	})
 	if err := s.hub.Close(); err != nil {
 		t.Fatal(err)
 	}

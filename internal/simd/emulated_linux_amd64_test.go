@@ -24,8 +24,8 @@ func TestOnEmulatedProcessors(t *testing.T) {
 				testenv.Missing(t, arch.emulator+" (apt-get install qemu-user)")
 			}
 			tests := filepath.Join(t.TempDir(), "simd.test")
-			build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", tests)
-			build.Env = append(os.Environ(), "GOARCH="+arch.goarch, "GOAMD64=v1", "CGO_ENABLED=0", "GOFLAGS=")
+			build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-o", tests)
+			build.Env = append(os.Environ(), "GOARCH="+arch.goarch, "GOAMD64=v1")
 			if out, err := build.CombinedOutput(); err != nil {
 				t.Fatalf("building: %v\n%s", err, out)
 			}
