@@ -137,10 +137,16 @@ func Unstamp(m handoff.Metadata) handoff.Metadata {
 // Handler puts each request in the trace that its headers name, unless
 // middleware in front has put it in one. gRPC's metadata are such headers.
 func Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if parent := r.Header["Traceparent"]; len(parent) == 1 && !trace.SpanContextFromContext(r.Context()).IsValid() {
-			r = r.WithContext(Parse(parent[0], strings.Join(r.Header["Tracestate"], ",")).Enter(r.Context()))
-		}
-		next.ServeHTTP(w, r)
-	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { next.ServeHTTP(w, entered(r)) })
+}
+
+// entered is apart so that its frame is gone while a stream is open. Past about
+// 3,200 bytes of frames, each stream keeps 16 KiB of stack in place of 8.
+//
+//go:noinline
+func entered(r *http.Request) *http.Request {
+	if parent := r.Header["Traceparent"]; len(parent) == 1 && !trace.SpanContextFromContext(r.Context()).IsValid() {
+		return r.WithContext(Parse(parent[0], strings.Join(r.Header["Tracestate"], ",")).Enter(r.Context()))
+	}
+	return r
 }

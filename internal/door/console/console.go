@@ -61,18 +61,22 @@ func Mount(mux *http.ServeMux, hub Hub) http.Handler {
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" || r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if r.URL.Path != "/" || !servePage(w, r) {
 			mux.ServeHTTP(w, r)
-			return
 		}
-		w.Header().Add("Vary", "Accept")
-		if accept := r.Header.Get("Accept"); strings.Contains(accept, "json") && !strings.Contains(accept, "text/html") {
-			mux.ServeHTTP(w, r)
-			return
-		}
-		protect(w.Header())
-		serveFile(w, r, "index.html")
 	})
+}
+
+// servePage reports whether r, which is for "/", was one for the console.
+func servePage(w http.ResponseWriter, r *http.Request) bool {
+	w.Header().Add("Vary", "Accept")
+	accept := r.Header.Get("Accept")
+	if r.Method != http.MethodGet && r.Method != http.MethodHead || strings.Contains(accept, "json") && !strings.Contains(accept, "text/html") {
+		return false
+	}
+	protect(w.Header())
+	serveFile(w, r, "index.html")
+	return true
 }
 
 func protect(h http.Header) {
