@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/newfile"
 	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/internal/textfile"
 )
@@ -54,10 +55,11 @@ func SharedSigner(ctx context.Context, s *store.Store, path string) (*ledger.Sig
 func loadKey(path string) (secret string, _ *ledger.Signer, err error) {
 	raw := []byte(ledger.NewSecret() + "\n")
 	if path != "" {
-		if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			err = createOnce(path, string(raw))
-		}
-		if err == nil {
+		err = newfile.Write(path, func(file io.Writer) error {
+			_, err := file.Write(raw)
+			return err
+		})
+		if err == nil || errors.Is(err, fs.ErrExist) {
 			raw, err = os.ReadFile(path)
 		}
 	}
@@ -72,21 +74,4 @@ func loadKey(path string) (secret string, _ *ledger.Signer, err error) {
 		return "", nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return string(raw), signer, nil
-}
-
-// createOnce writes a whole file or none, and yields to a replica that was first.
-func createOnce(path, text string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = draft.WriteString(text)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(draft.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return os.Rename(draft.Name(), path) // the file system has no links
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/baton/baton/internal/audit"
 	"github.com/baton/baton/internal/ledger"
+	"github.com/baton/baton/internal/newfile"
 	"github.com/baton/baton/internal/store"
 	"github.com/baton/baton/internal/textfile"
 )
@@ -153,7 +154,7 @@ func Restore(ctx context.Context, in io.Reader, to Place, resume bool) (s Summar
 	})
 	switch {
 	case err == nil:
-		syncFolder(to.Data)
+		newfile.SyncFolder(to.Data)
 	case errors.Is(err, errDamaged), interrupted && ctx.Err() == nil && r.damaged():
 		err = errDamaged
 	}

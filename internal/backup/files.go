@@ -11,45 +11,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/baton/baton/internal/newfile"
 )
 
 // WriteFile is [Write] to a new file that only its owner can read.
 func WriteFile(ctx context.Context, path string, from Place) (s Summary, err error) {
-	err = create(path, func(file io.Writer) (err error) {
+	err = newfile.Write(path, func(file io.Writer) (err error) {
 		s, err = Write(ctx, file, from)
 		return err
 	})
 	return s, err
-}
-
-// create writes a whole file or none, and replaces nothing.
-func create(path string, write func(io.Writer) error) error {
-	taken := fmt.Errorf("%s exists: choose another name, or remove it", path)
-	if _, err := os.Lstat(path); err == nil {
-		return taken
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".unfinished-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err = os.Link(draft.Name(), path); errors.Is(err, fs.ErrExist) {
-		return taken
-	} else if err != nil {
-		err = os.Rename(draft.Name(), path) // the file system has no links
-	}
-	syncFolder(filepath.Dir(path))
-	return err
-}
-
-// syncFolder makes new names durable, where the system has a way to.
-func syncFolder(path string) {
-	if folder, err := os.Open(path); err == nil {
-		_, _ = folder.Sync(), folder.Close()
-	}
 }
 
 // refuseOthers refuses if a key's file is there with another key in it.
@@ -90,7 +62,7 @@ func (a *additions) keys(keys map[string][]byte) error {
 		if _, err := os.Stat(path); err == nil || key == nil {
 			continue
 		}
-		err := create(path, func(file io.Writer) error {
+		err := newfile.Write(path, func(file io.Writer) error {
 			_, err := file.Write(key)
 			return err
 		})

@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/baton/baton/card"
 	"github.com/baton/baton/handoff"
+	"github.com/baton/baton/internal/auth"
 	"github.com/baton/baton/internal/fleet"
 	"github.com/baton/baton/internal/plain"
 	"github.com/baton/baton/internal/wire"
@@ -71,7 +71,7 @@ func (d *door) card(r *http.Request, who handoff.Principal, agent *fleet.Agent) 
 		c, tenant = agentCard(agent), card.Slug(agent.Card.Name)
 		path = agentsPath + url.PathEscape(tenant)
 	}
-	base := d.baseURL(r)
+	base := auth.BaseURL(r, d.PublicURL)
 	address := base + path
 	c.Interfaces = []card.Interface{{URL: address, Binding: card.JSONRPC}, {URL: address, Binding: card.REST}}
 	if target := d.grpcTarget(r, base); target != "" {
@@ -144,17 +144,6 @@ func agentCard(a *fleet.Agent) card.Card {
 	}
 	c.Extensions = slices.DeleteFunc(slices.Clone(own.Extensions), func(x card.Extension) bool { return x.URI == handoff.Extension })
 	return c
-}
-
-func (d *door) baseURL(r *http.Request) string {
-	switch {
-	case d.PublicURL != "":
-		return strings.TrimRight(d.PublicURL, "/")
-	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
-		return "https://" + r.Host
-	default:
-		return "http://" + r.Host
-	}
 }
 
 // grpcTarget returns the host and port that gRPC clients dial, or "" if none would

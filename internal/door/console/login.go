@@ -3,7 +3,6 @@ package console
 import (
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/baton/baton/internal/auth"
 )
@@ -12,16 +11,7 @@ const callbackPath = "/console/callback"
 
 func (d door) loginCookie() string { return d.Auth.CookieName() + "-login" }
 
-func (d door) callback(r *http.Request) string {
-	switch {
-	case d.PublicURL != "":
-		return strings.TrimRight(d.PublicURL, "/") + callbackPath
-	case overTLS(r):
-		return "https://" + r.Host + callbackPath
-	default:
-		return "http://" + r.Host + callbackPath
-	}
-}
+func (d door) callback(r *http.Request) string { return auth.BaseURL(r, d.PublicURL) + callbackPath }
 
 func (d door) beginLogin(w http.ResponseWriter, r *http.Request) {
 	location, pending, err := d.Auth.BeginLogin(r.Context(), r.URL.Query().Get("provider"), d.callback(r))

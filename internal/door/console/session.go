@@ -87,15 +87,11 @@ func (d door) signOut(w http.ResponseWriter, r *http.Request) {
 func setCookie(w http.ResponseWriter, r *http.Request, name string, t auth.Ticket, sameSite http.SameSite) *http.Cookie {
 	cookie := &http.Cookie{
 		Name: name, Value: t.Token, Path: "/", MaxAge: int(time.Until(t.Expires).Seconds()),
-		HttpOnly: true, Secure: overTLS(r), SameSite: sameSite,
+		HttpOnly: true, Secure: auth.OverTLS(r), SameSite: sameSite,
 	}
 	if t.Token == "" {
 		cookie.MaxAge = -1
 	}
 	http.SetCookie(w, cookie)
 	return cookie
-}
-
-func overTLS(r *http.Request) bool {
-	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https"
 }
